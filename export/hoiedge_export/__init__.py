@@ -1,0 +1,1 @@
+"""All that needs PyTorch: model definitions, training and export to ONNX."""

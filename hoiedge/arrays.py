@@ -1,0 +1,12 @@
+"""Names for the array types that cross modules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Image = NDArray[np.uint8]
+"""[height, width, 3] in BGR order, unless said otherwise."""

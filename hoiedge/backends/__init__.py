@@ -1,0 +1,1 @@
+"""Engines: ONNX graphs made runnable on one device."""

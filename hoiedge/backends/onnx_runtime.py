@@ -1,0 +1,61 @@
+"""ONNX Runtime on the CPU."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hoiedge.backends.engine import Engine, Tensor
+from hoiedge.bundles.manifest import Device, Graph
+from hoiedge.errors import BundleError, DeviceError
+
+
+def import_onnxruntime() -> Any:
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        import onnxruntime
+    except ImportError as error:
+        raise DeviceError(
+            "ONNX Runtime is not installed; from the project's folder, run: pip install '.[cpu]'"
+        ) from error
+    onnxruntime.disable_telemetry_events()
+    return onnxruntime
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class CpuEngine:
+    def __init__(self, model: Path | bytes, threads: int | None = None) -> None:
+        onnxruntime = import_onnxruntime()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or usable_cores()
+        options.log_severity_level = 3
+        # Idle workers would otherwise spin on the cores that decoding and the next graph need.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model if isinstance(model, bytes) else str(model),
+                options,
+                providers=["CPUExecutionProvider"],
+            )
+        except Exception as error:  # ONNX Runtime's errors share no narrower base
+            raise BundleError(f"ONNX Runtime cannot load the graph: {error}") from error
+        self.inputs = tuple(tensor.name for tensor in self._session.get_inputs())
+        self.outputs = tuple(tensor.name for tensor in self._session.get_outputs())
+
+    def run(self, offered: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        values = self._session.run(self.outputs, {name: offered[name] for name in self.inputs})
+        return dict(zip(self.outputs, values, strict=True))
+
+
+class CpuBackend:
+    device: Device = "cpu"
+
+    def __init__(self, threads: int | None = None) -> None:
+        import_onnxruntime()
+        self._threads = threads
+
+    def load(self, path: Path, graph: Graph) -> Engine:
+        return CpuEngine(path, self._threads)

@@ -1,0 +1,100 @@
+"""The schema of `manifest.json`. docs/bundles.md describes each role's inputs and outputs."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+FORMAT = 1
+
+Precision = Literal["fp32", "fp16", "int8"]
+Device = Literal["cpu", "cuda", "tensorrt"]
+DEVICES: tuple[Device, ...] = ("cpu", "cuda", "tensorrt")
+
+Count = Annotated[int, Meta(gt=0)]
+Rate = Annotated[float, Meta(gt=0)]
+Probability = Annotated[float, Meta(ge=0, le=1)]
+FileName = Annotated[str, Meta(pattern=r"^\w[\w.+-]*\Z")]
+"""A name without folders, so that a manifest cannot point outside its bundle."""
+
+
+class Record(Struct, frozen=True, forbid_unknown_fields=True):
+    """Unknown fields are refused: ignoring what a newer export meant could give wrong answers."""
+
+
+class Variant(Record, frozen=True):
+    """One ONNX file of a graph."""
+
+    file: FileName
+    sha256: str
+    precision: Precision
+    devices: tuple[Device, ...]
+
+
+class Graph(Record, frozen=True):
+    variants: Annotated[tuple[Variant, ...], Meta(min_length=1)]
+    """In order of preference: by default a device takes the first that names it."""
+    dimensions: dict[str, tuple[int, int, int]] = {}
+    """The least, usual and greatest size of each named dynamic axis."""
+    batch: str | None = None
+    """An axis along which the work can be split and joined with the same result."""
+    resident: tuple[str, ...] = ()
+    """Outputs that only other graphs read, and so may stay on the device."""
+
+
+class Resize(Record, frozen=True):
+    """How a frame is scaled for a graph.
+
+    `fit` keeps the proportions, with the short side at most `size[1]` and the long side at most
+    `size[0]`. `stretch` and `letterbox` (centred, on grey) give width and height `size` exactly.
+    """
+
+    mode: Literal["fit", "stretch", "letterbox"]
+    size: tuple[Count, Count]
+
+
+class DetectorSpec(Record, frozen=True):
+    graph: str
+    labels: tuple[str, ...]
+    resize: Resize
+    low: Probability
+    """Detections from this score up may continue a track."""
+    high: Probability
+    """Detections from this score up may start one."""
+    overlap: Probability = 0.7
+    """Of two boxes of a class with a greater IoU, the weaker is dropped."""
+
+
+class Head(Record, frozen=True):
+    """A spatial and a temporal graph that together predict some horizons."""
+
+    horizons: Annotated[tuple[int | float, ...], Meta(min_length=1)]
+    spatial: str
+    temporal: str
+
+
+class RelationSpec(Record, frozen=True):
+    classes: tuple[str, ...]
+    predicates: tuple[str, ...]
+    window: Count
+    """Keyframes that the temporal graphs see."""
+    heads: Annotated[tuple[Head, ...], Meta(min_length=1)]
+    threshold: Probability
+    max_pairs: Count
+    features: tuple[str, ...] = ()
+    """Graphs that run once per keyframe, in this order, before the heads that share them."""
+
+    @property
+    def horizons(self) -> tuple[float, ...]:
+        return tuple(horizon for head in self.heads for horizon in head.horizons)
+
+
+class Manifest(Record, frozen=True, kw_only=True):
+    format: int = FORMAT
+    name: str
+    weights: Literal["trained", "seeded"]
+    """Seeded weights serve for timing and tests; their answers mean nothing."""
+    provenance: dict[str, str]
+    keyframe_rate: Rate
+    detector: DetectorSpec | None
+    relations: RelationSpec
+    graphs: dict[str, Graph]

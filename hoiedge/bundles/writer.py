@@ -1,0 +1,55 @@
+"""Making a bundle."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import onnx
+
+from hoiedge.bundles.bundle import MANIFEST, Bundle
+from hoiedge.bundles.manifest import DEVICES, Device, Graph, Manifest, Precision, Variant
+from hoiedge.errors import OutputError
+from hoiedge.files import atomic, sha256
+
+
+class BundleWriter:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def add(
+        self,
+        role: str,
+        model: onnx.ModelProto,
+        precision: Precision = "fp32",
+        devices: tuple[Device, ...] = DEVICES,
+    ) -> Variant:
+        """Store one variant of a graph."""
+        only = f".{devices[0]}" if len(devices) == 1 else ""
+        path = self.folder / f"{role}.{precision}{only}.onnx"
+        onnx.save(model, path)
+        return Variant(path.name, sha256(path), precision, devices)
+
+    def copy(self, source: Bundle, role: str) -> Graph:
+        """Take a graph, with all its variants, from another bundle."""
+        graph = source.graph(role)
+        for variant in graph.variants:
+            shutil.copyfile(source.path(variant), self.folder / variant.file)
+        return graph
+
+    def finish(self, manifest: Manifest) -> Bundle:
+        """Write the manifest. The bundle returned can be run, and so checked, before it appears."""
+        text = msgspec.json.format(msgspec.json.encode(manifest), indent=1)
+        (self.folder / MANIFEST).write_bytes(text + b"\n")
+        return Bundle.open(self.folder)
+
+
+@contextmanager
+def new_bundle(target: Path) -> Iterator[BundleWriter]:
+    """A writer whose bundle appears at `target` only if the block succeeds."""
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise OutputError(f"{target} already exists; name a new or empty folder")
+    with atomic(target) as draft:
+        draft.mkdir()
+        yield BundleWriter(draft)

@@ -1,0 +1,1 @@
+"""The `hoiedge` command. Each subcommand imports its machinery only when it runs."""

@@ -1,0 +1,49 @@
+"""The entry point: gathers the subcommands, and turns errors into one message and an exit status."""
+
+import logging
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from hoiedge import __version__
+from hoiedge.cli import commands
+from hoiedge.errors import HoiEdgeError, UsageError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"hoiedge {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Who does what to which object, where they look and what they will do next, from video."""
+
+
+def main() -> None:
+    log = logging.getLogger("hoiedge")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        app(prog_name="hoiedge")
+    except HoiEdgeError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,1 @@
+"""Heads, hands and where people look."""

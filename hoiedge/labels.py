@@ -1,0 +1,64 @@
+"""Class names: one spelling, and the synonyms by which one model's names find another's."""
+
+import re
+from collections.abc import Sequence
+
+# Names within a group stand for the same thing. The earlier ones are preferred.
+_SYNONYMS = (
+    ("person", "adult", "child", "baby", "human", "pedestrian", "man", "woman"),
+    ("airplane", "aeroplane", "aircraft"),
+    ("baseball_bat", "bat"),
+    ("bicycle", "bike"),
+    ("boat", "watercraft"),
+    ("bowl", "dish"),
+    ("cell_phone", "cellphone", "phone", "mobile_phone", "smartphone"),
+    ("couch", "sofa"),
+    ("cup", "mug", "glass"),
+    ("dining_table", "diningtable", "table", "desk"),
+    ("hair_drier", "hair_dryer"),
+    ("motorcycle", "motorbike"),
+    ("potted_plant", "pottedplant", "houseplant"),
+    ("refrigerator", "fridge"),
+    ("remote", "remote_control"),
+    ("skis", "ski"),
+    ("sports_ball", "ball", "football"),
+    ("tennis_racket", "racket"),
+    ("tv", "tvmonitor", "television", "screen", "monitor"),
+)
+# A wider class to fall back on where a vocabulary lacks the name itself.
+_KINDS = {
+    "apple": "fruits",
+    "banana": "fruits",
+    "orange": "fruits",
+    "broccoli": "vegetables",
+    "carrot": "vegetables",
+    "teddy_bear": "toy",
+    "wine_glass": "cup",
+    "sandwich": "bread",
+}
+_GROUP_OF = {name: group for group in _SYNONYMS for name in group}
+
+
+def tidy(name: str) -> str:
+    """`Cell Phone` as `cell_phone`."""
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
+
+
+class Vocabulary:
+    """A model's classes, looked up by name or synonym. `bus/truck` answers to either half."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = tuple(names)
+        self._rows = {part: row for row, name in enumerate(names) for part in tidy(name).split("/")}
+        self._rows.update({tidy(name): row for row, name in enumerate(names)})
+
+    def find(self, name: str) -> int | None:
+        """The index of the class that `name` means, or None."""
+        whole = tidy(name)
+        if whole in self._rows:
+            return self._rows[whole]
+        for part in whole.split("/"):
+            for candidate in (part, *_GROUP_OF.get(part, ()), _KINDS.get(part)):
+                if candidate in self._rows:
+                    return self._rows[candidate]
+        return None

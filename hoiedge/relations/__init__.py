@@ -1,0 +1,1 @@
+"""Predicates for each pair of a person and another entity."""

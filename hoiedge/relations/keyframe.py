@@ -1,0 +1,101 @@
+"""The tensors that a keyframe offers to the feature and spatial graphs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hoiedge.arrays import Floats, Image, Ints
+from hoiedge.backends.offer import Offer
+from hoiedge.boxes import boxes_of, union
+from hoiedge.labels import Vocabulary
+from hoiedge.results import HEATMAP_SIZE, Entity
+
+PairKey = tuple[int, int]
+"""The track IDs of a subject and an object."""
+
+
+class Keyframe(Offer):
+    """E entities, P pairs of them, and the N people who are those pairs' subjects.
+
+    Only entities that are in a pair are offered; all must be of the vocabulary's classes.
+    """
+
+    def __init__(
+        self, image: Image, entities: Sequence[Entity], pairs: Ints, vocabulary: Vocabulary
+    ) -> None:
+        used, rows = np.unique(pairs, return_inverse=True)
+        self.entities = [entities[row] for row in used]
+        self._pairs = rows.reshape(-1, 2).astype(np.int64)
+        self._image = image
+        self._vocabulary = vocabulary
+        self.pair_keys: list[PairKey] = [
+            (self.entities[a].id, self.entities[b].id) for a, b in self._pairs.tolist()
+        ]
+
+    @cached_property
+    def frame(self) -> Image:
+        """[height, width, 3], BGR."""
+        return np.ascontiguousarray(self._image)
+
+    @cached_property
+    def size(self) -> Floats:
+        """[2]: the frame's width and height."""
+        return np.array(self._image.shape[1::-1], np.float32)
+
+    @cached_property
+    def boxes(self) -> Floats:
+        """[E, 4] in pixels."""
+        return boxes_of(self.entities)
+
+    @cached_property
+    def classes(self) -> Ints:
+        """[E]: rows of the model's vocabulary."""
+        return np.array([self._vocabulary.find(e.label) for e in self.entities], np.int64)
+
+    @cached_property
+    def pairs(self) -> Ints:
+        """[P, 2]: the entity rows of subject and object."""
+        return self._pairs
+
+    @cached_property
+    def people(self) -> Ints:
+        """[N]: the subjects' entity rows, ascending."""
+        return np.unique(self._pairs[:, 0])
+
+    @cached_property
+    def pair_people(self) -> Ints:
+        """[P]: each subject's row in `people`."""
+        return np.searchsorted(self.people, self._pairs[:, 0]).astype(np.int64)
+
+    @cached_property
+    def heatmaps(self) -> Floats:
+        """[N, 64, 64], each scaled to 0..1; zeros where the gaze is unknown or the map is flat."""
+        maps = np.zeros((len(self.people), HEATMAP_SIZE, HEATMAP_SIZE), np.float32)
+        for target, row in zip(maps, self.people, strict=True):
+            gaze = self.entities[row].gaze
+            if gaze and gaze.heatmap is not None and (span := np.ptp(gaze.heatmap)) > 0:
+                target[:] = (gaze.heatmap - gaze.heatmap.min()) / span
+        return maps
+
+    @cached_property
+    def _regions(self) -> tuple[Floats, Ints]:
+        # The union of (a, b) is that of (b, a), and is a's own box where b lies within it.
+        every = np.concatenate([self.boxes, union(*self.boxes[self._pairs.T])])
+        distinct, rows = np.unique(every, axis=0, return_inverse=True)
+        return distinct, rows.ravel().astype(np.int64)
+
+    @cached_property
+    def regions(self) -> Floats:
+        """[R, 4] in pixels: the distinct boxes among the entities' and the pairs' unions."""
+        return self._regions[0]
+
+    @cached_property
+    def entity_regions(self) -> Ints:
+        """[E]: each entity's row in `regions`."""
+        return self._regions[1][: len(self.entities)]
+
+    @cached_property
+    def pair_regions(self) -> Ints:
+        """[P]: each pair's union box as a row of `regions`."""
+        return self._regions[1][len(self.entities) :]

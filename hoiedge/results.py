@@ -1,0 +1,127 @@
+"""What a stream reports. Coordinates are pixels of the upright picture; times are seconds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from hoiedge.arrays import Floats
+
+Point = tuple[float, float]
+Box = tuple[float, float, float, float]
+"""Left, top, right, bottom."""
+
+PERSON = "person"
+HEATMAP_SIZE = 64
+JOINTS = (
+    "head",
+    "left_shoulder",
+    "right_shoulder",
+    "left_elbow",
+    "right_elbow",
+    "left_wrist",
+    "right_wrist",
+    "left_hip",
+    "right_hip",
+)
+"""The rows of `Entity.skeleton`. Left and right are the person's own."""
+
+
+@dataclass(frozen=True, slots=True)
+class Gaze:
+    """Where a person looks."""
+
+    point: Point
+    direction: tuple[float, float, float] | None = None
+    """The way the head faces, a unit vector: x right, y down, z away from the camera."""
+    heatmap: Floats | None = field(default=None, compare=False, repr=False)
+    """[64, 64] stretched over the whole picture, higher where the gaze more likely rests."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entity:
+    """A tracked person or object. What is unknown about it is None."""
+
+    id: int
+    label: str
+    box: Box
+    score: float = 1.0
+    head: Box | None = None
+    gaze: Gaze | None = None
+    hands: tuple[Point | None, Point | None] = (None, None)
+    """The person's left and right wrist."""
+    skeleton: Floats | None = field(default=None, compare=False, repr=False)
+    """[9, 4] per `JOINTS`: x, y, z in metres from the hips (axes as for gaze), and a confidence."""
+
+    def __str__(self) -> str:
+        return f"{self.label}#{self.id}"
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = {
+            "id": self.id,
+            "label": self.label,
+            "score": round(self.score, 3),
+            "box": _pixels(self.box),
+        }
+        if self.label == PERSON:
+            fields["head"] = _pixels(self.head)
+            fields["gaze"] = self.gaze and {"point": _pixels(self.gaze.point)}
+            if self.gaze and self.gaze.direction:
+                fields["gaze"]["direction"] = [round(v, 3) for v in self.gaze.direction]
+            fields["hands"] = [_pixels(hand) for hand in self.hands]
+        return fields
+
+
+@dataclass(frozen=True, slots=True)
+class Interaction:
+    """A person doing something to another entity, `horizon` seconds from now."""
+
+    subject: Entity
+    predicate: str
+    object: Entity
+    score: float
+    horizon: float = 0
+
+    def __str__(self) -> str:
+        ahead = f" in {self.horizon:g} s" if self.horizon else ""
+        return f"{self.subject} {self.predicate} {self.object} {self.score:.2f}{ahead}"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "subject": self.subject.id,
+            "predicate": self.predicate,
+            "object": self.object.id,
+            "score": round(self.score, 4),
+            "horizon": self.horizon,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """One frame's entities, with the interactions of the latest keyframe."""
+
+    source: str
+    frame: int
+    time: float
+    size: tuple[int, int]
+    """Width and height."""
+    entities: tuple[Entity, ...] = ()
+    interactions: tuple[Interaction, ...] = ()
+    keyframe: bool = True
+    """Whether the interactions were worked out on this very frame."""
+    truncated: bool = False
+    """Whether there were more pairs than the model takes, so that only the nearest were scored."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form of one line of `--output`."""
+        return {
+            "source": self.source,
+            "frame": self.frame,
+            "time": round(self.time, 4),
+            "size": list(self.size),
+            "entities": [entity.to_dict() for entity in self.entities],
+            "interactions": [interaction.to_dict() for interaction in self.interactions],
+            "truncated": self.truncated,
+        }
+
+
+def _pixels(values: tuple[float, ...] | None) -> list[float] | None:
+    return None if values is None else [round(float(value), 1) for value in values]

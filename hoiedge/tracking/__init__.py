@@ -1,0 +1,1 @@
+"""Identities over time, from the detector or from the user."""

@@ -1,0 +1,1 @@
+"""Frames in from files, and annotated frames out."""
