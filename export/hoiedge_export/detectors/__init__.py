@@ -1,0 +1,1 @@
+"""Other people's detectors as graphs with our inputs and outputs."""

@@ -1,0 +1,1 @@
+"""The one training loop and loss behind every model of this project."""
