@@ -8,5 +8,5 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
-Image = NDArray[np.uint8]
-"""[height, width, 3] in BGR order, unless said otherwise."""
+Image = NDArray[Any]
+"""Bytes [height, width, 3] in BGR order, unless said otherwise."""

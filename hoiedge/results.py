@@ -1,6 +1,6 @@
 """What a stream reports. Coordinates are pixels of the upright picture; times are seconds."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hoiedge.arrays import Floats
@@ -34,6 +34,8 @@ class Gaze:
     """The way the head faces, a unit vector: x right, y down, z away from the camera."""
     heatmap: Floats | None = field(default=None, compare=False, repr=False)
     """[64, 64] stretched over the whole picture, higher where the gaze more likely rests."""
+    in_frame: float | None = None
+    """The probability that the target is in the picture, where the model gives one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,19 @@ class Entity:
     def __str__(self) -> str:
         return f"{self.label}#{self.id}"
 
+    def moved_to(self, box: Box) -> "Entity":
+        """The same entity in another box, with its head and hands taken along."""
+        x = (box[0] + box[2] - self.box[0] - self.box[2]) / 2
+        y = box[1] - self.box[1]
+        left, right = (hand and (hand[0] + x, hand[1] + y) for hand in self.hands)
+        head = self.head and (
+            self.head[0] + x,
+            self.head[1] + y,
+            self.head[2] + x,
+            self.head[3] + y,
+        )
+        return replace(self, box=box, head=head, hands=(left, right))
+
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = {
             "id": self.id,
@@ -66,6 +81,8 @@ class Entity:
             fields["gaze"] = self.gaze and {"point": _pixels(self.gaze.point)}
             if self.gaze and self.gaze.direction:
                 fields["gaze"]["direction"] = [round(v, 3) for v in self.gaze.direction]
+            if self.gaze and self.gaze.in_frame is not None:
+                fields["gaze"]["in_frame"] = round(self.gaze.in_frame, 3)
             fields["hands"] = [_pixels(hand) for hand in self.hands]
         return fields
 

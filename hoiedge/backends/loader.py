@@ -2,16 +2,18 @@
 
 from hoiedge.backends.engine import Backend, Engine
 from hoiedge.bundles.bundle import Bundle
-from hoiedge.bundles.manifest import Precision
-from hoiedge.errors import BundleError
+from hoiedge.bundles.manifest import PRECISIONS, Precision
+from hoiedge.errors import BundleError, UsageError
 
 
 class Engines:
     """Loads each role once, when it is first asked for."""
 
-    def __init__(
-        self, bundle: Bundle, backend: Backend, precision: Precision | None = None
-    ) -> None:
+    def __init__(self, bundle: Bundle, backend: Backend, precision: str | None = None) -> None:
+        if precision is not None and precision not in PRECISIONS:
+            raise UsageError(
+                f"unknown precision {precision!r}; choose from {', '.join(PRECISIONS)}"
+            )
         self.bundle = bundle
         self.backend = backend
         self.precisions: dict[str, Precision] = {}

@@ -68,7 +68,8 @@ class Source(msgspec.Struct, frozen=True, omit_defaults=True):
         values = tensors[self.key]
         if self.norm:
             parts = ("weight", "bias", "running_mean", "running_var")
-            values = fold_norm(values, *(tensors[f"{self.norm}.{p}"] for p in parts))[self.bias]
+            gain, shift, mean, variance = (tensors[f"{self.norm}.{part}"] for part in parts)
+            values = fold_norm(values, gain, shift, mean, variance)[self.bias]
         return values.T if self.transposed else values
 
 

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 FORMAT = 1
 
 Precision = Literal["fp32", "fp16", "int8"]
+PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
 Device = Literal["cpu", "cuda", "tensorrt"]
 DEVICES: tuple[Device, ...] = ("cpu", "cuda", "tensorrt")
 
@@ -64,6 +65,11 @@ class DetectorSpec(Record, frozen=True):
     """Of two boxes of a class with a greater IoU, the weaker is dropped."""
 
 
+class GazeSpec(Record, frozen=True):
+    follower: str
+    """The graph that turns heads into gaze heatmaps."""
+
+
 class Head(Record, frozen=True):
     """A spatial and a temporal graph that together predict some horizons."""
 
@@ -96,5 +102,6 @@ class Manifest(Record, frozen=True, kw_only=True):
     provenance: dict[str, str]
     keyframe_rate: Rate
     detector: DetectorSpec | None
+    gaze: GazeSpec | None = None
     relations: RelationSpec
     graphs: dict[str, Graph]

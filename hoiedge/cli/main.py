@@ -1,4 +1,4 @@
-"""The entry point: gathers the subcommands, and turns errors into one message and an exit status."""
+"""The entry point: gathers the subcommands, and turns errors into a message and an exit status."""
 
 import logging
 import pkgutil

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hoiedge.arrays import Ints
+from hoiedge.arrays import Array, Floats, Ints
 from hoiedge.boxes import boxes_of, centres, gap, sizes
 from hoiedge.results import PERSON, Entity
 
@@ -14,13 +14,19 @@ def find_pairs(entities: Sequence[Entity], limit: int) -> tuple[Ints, bool]:
 
     Past `limit` the nearest are kept, and the second value says so.
     """
-    people = np.flatnonzero([entity.label == PERSON for entity in entities])
-    rows, objects = np.nonzero(people[:, None] != np.arange(len(entities)))
+    return pair_rows(boxes_of(entities), np.array([e.label == PERSON for e in entities]), limit)
+
+
+def pair_rows(boxes: Floats, is_person: Array, limit: int) -> tuple[Ints, bool]:
+    people = np.flatnonzero(is_person)
+    rows, objects = np.nonzero(people[:, None] != np.arange(len(boxes)))
     pairs = np.stack([people[rows], objects], 1)
     if len(pairs) <= limit:
         return pairs, False
-    subject, other = boxes_of(entities)[pairs.T]
+    subject, other = boxes[pairs.T]
     # All overlapping boxes have a gap of 0, so their centres break the tie.
     apart = gap(subject, other) + 0.1 * np.linalg.norm(centres(subject) - centres(other), axis=1)
-    nearest = np.argsort(apart / sizes(subject).max(1), kind="stable")[:limit]
-    return pairs[np.sort(nearest)], True
+    apart /= sizes(subject).max(1).clip(1)
+    # In a crowd, pairs of two people would otherwise push out what those people handle.
+    apart[is_person[pairs[:, 1]]] += 0.1
+    return pairs[np.sort(np.argsort(apart, kind="stable")[:limit])], True

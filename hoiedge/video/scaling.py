@@ -1,7 +1,6 @@
 """Scaling pictures down fast and without aliasing."""
 
 import cv2
-import numpy as np
 
 from hoiedge.arrays import Image
 
@@ -11,5 +10,5 @@ def scaled(image: Image, width: int, height: int) -> Image:
     # at whole factors, so big reductions are halved first.
     while image.shape[1] > 2 * width and image.shape[0] > 2 * height:
         half = image.shape[1] // 2, image.shape[0] // 2
-        image = np.asarray(cv2.resize(image[: 2 * half[1], : 2 * half[0]], half))
-    return np.asarray(cv2.resize(image, (width, height)))
+        image = cv2.resize(image[: 2 * half[1], : 2 * half[0]], half)
+    return cv2.resize(image, (width, height))

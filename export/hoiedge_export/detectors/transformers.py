@@ -14,6 +14,8 @@ from hoiedge_export.layers import fold_batch_norms, normalise
 from hoiedge_export.tracing import trace
 
 OUTPUTS = ("boxes", "scores", "classes")
+# Numbers that COCO never labelled, so that nothing is known behind their names.
+_COCO_GAPS = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}
 
 
 class TransformersDetector(nn.Module):
@@ -28,8 +30,8 @@ class TransformersDetector(nn.Module):
             name, revision=revision, attn_implementation=attention, use_safetensors=True
         )
         names = self.model.config.id2label
-        # COCO's numbering has gaps, which the checkpoints fill with placeholders.
-        self._real = [k for k in sorted(names) if names[k] != "N/A"]
+        coco = len(names) == 91 and names[90] == "toothbrush"
+        self._real = [k for k in sorted(names) if not (coco and k in _COCO_GAPS)]
         self.labels = tuple(tidy(names[k]) for k in self._real)
         self.eval()
 

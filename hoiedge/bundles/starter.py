@@ -1,0 +1,77 @@
+"""The default model: shipped without the model hub's weights, and completed on first use."""
+
+import logging
+import shutil
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from hoiedge.bundles.bundle import MANIFEST, Bundle
+from hoiedge.errors import BundleError, OutputError
+from hoiedge.files import cache_folder, sha256
+
+TEMPLATE = Path(__file__).parents[1] / "starter"
+log = logging.getLogger(__name__)
+
+
+def open_model(model: str | Path) -> Bundle:
+    """`starter`, or a bundle's folder."""
+    if model == "starter":
+        return starter_bundle()
+    if model == "paper" and not Path(model).exists():
+        raise BundleError(
+            "the paper's model is made from its authors' checkpoints: run "
+            "`hoiedge export paper --weights DIR --output BUNDLE`, then name that bundle"
+        )
+    return Bundle.open(Path(model))
+
+
+def starter_bundle() -> Bundle:
+    folder = cache_folder() / f"starter-{sha256(TEMPLATE / MANIFEST)[:16]}"
+    if not (folder / MANIFEST).exists():
+        _build_once(folder)
+    return Bundle.open(folder)
+
+
+def _build_once(folder: Path) -> None:
+    from filelock import FileLock
+
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{folder}.lock"):
+            if not (folder / MANIFEST).exists():
+                # Holding the lock, we know that these are the remains of a run that was killed.
+                for stale in (folder, *folder.parent.glob(f".{folder.name}.*")):
+                    shutil.rmtree(stale, ignore_errors=True)
+                log.info("first use: preparing the starter model in %s", folder)
+                export_starter(folder)
+    except OSError as error:
+        raise OutputError(
+            f"cannot write to the cache {folder.parent}: {error.strerror}; "
+            "set HOIEDGE_CACHE to another folder"
+        ) from error
+
+
+def export_starter(target: Path) -> None:
+    """Write the whole starter bundle, which then needs no network, to a new folder."""
+    import onnx
+    from rich.console import Console
+    from rich.progress import track
+
+    from hoiedge.bundles.hub import bind, hub_file
+    from hoiedge.bundles.writer import new_bundle
+
+    template, console = Bundle.open(TEMPLATE), Console(stderr=True)
+    graphs = {}
+    with new_bundle(target) as writer:
+        for role, graph in template.manifest.graphs.items():
+            origin = hub_file(onnx.load(template.path(graph.variants[0])))
+            tensors = origin.tensors() if origin else {}
+            variants = []
+            hidden = not (origin and console.is_terminal)
+            for variant in track(graph.variants, role, console=console, disable=hidden):
+                model = onnx.load(template.path(variant))
+                bind(model, tensors)
+                variants.append(writer.add(role, model, variant.precision, variant.devices))
+            graphs[role] = replace(graph, variants=tuple(variants))
+        writer.finish(replace(template.manifest, graphs=graphs))

@@ -1,0 +1,73 @@
+"""What a caller hands to a stream is checked here, before any state changes."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from hoiedge.errors import UsageError
+from hoiedge.labels import tidy
+from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity
+from hoiedge.video.sources import check_size
+
+MAX_ENTITIES = 2000
+_MAX_COORDINATE = 1e6
+
+
+def check_frame(frame: object) -> None:
+    if not isinstance(frame, np.ndarray):
+        raise UsageError(f"a frame must be a NumPy array, not {type(frame).__name__}")
+    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
+        raise UsageError(
+            "a frame must be BGR uint8 of shape (height, width, 3), "
+            f"not {frame.dtype} of shape {frame.shape}"
+        )
+    check_size(frame.shape[1], frame.shape[0], "the frame")
+
+
+def checked_time(time: float, previous: float) -> float:
+    if not isinstance(time, (int, float, np.number)) or not math.isfinite(time):
+        raise UsageError(f"time must be a number of seconds, not {time!r}")
+    if time < previous:
+        raise UsageError(
+            f"time went back from {previous} to {time}; use a new stream for each video or camera"
+        )
+    return float(time)
+
+
+def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
+    """The caller's entities with plain Python numbers, and `Person` spelled as `person`."""
+    checked: dict[int, Entity] = {}
+    for entity in entities:
+        if not isinstance(entity, Entity) or not isinstance(entity.label, str):
+            raise UsageError(f"expected hoiedge.Entity(id, label, box), not {entity!r}")
+        if entity.id in checked:
+            raise UsageError(f"two entities have the ID {entity.id}")
+        if len(checked) == MAX_ENTITIES:
+            raise UsageError(f"a frame may have at most {MAX_ENTITIES} entities")
+        heatmap = entity.gaze.heatmap if entity.gaze else None
+        if heatmap is not None and np.shape(heatmap) != (HEATMAP_SIZE, HEATMAP_SIZE):
+            raise UsageError(f"the heatmap of {entity} must be {HEATMAP_SIZE}x{HEATMAP_SIZE}")
+        if not math.isfinite(entity.score):
+            raise UsageError(f"the score of {entity} is not a number")
+        checked[entity.id] = replace(
+            entity,
+            id=int(entity.id),
+            label=PERSON if tidy(entity.label) == PERSON else entity.label,
+            score=float(entity.score),
+            box=_checked_box(entity.box, entity),
+            head=None if entity.head is None else _checked_box(entity.head, entity),
+        )
+    return tuple(checked.values())
+
+
+def _checked_box(box: Box, owner: Entity) -> Box:
+    if len(box) == 4:
+        left, top, right, bottom = map(float, box)
+        limit = _MAX_COORDINATE
+        if -limit < left <= right < limit and -limit < top <= bottom < limit:
+            return left, top, right, bottom
+    raise UsageError(
+        f"{owner} has the box {list(box)}; expected left, top, right, bottom in pixels"
+    )

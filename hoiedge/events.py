@@ -1,0 +1,113 @@
+"""From the interactions of each keyframe to events with a start and an end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hoiedge.results import Entity, Interaction, Result
+
+COLUMNS = (
+    *("source", "start", "end"),
+    *("subject", "subject_label", "predicate", "object", "object_label"),
+    *("score", "horizon"),
+)
+_PATIENCE = 1.25
+"""Seconds for which an interaction may be missing without ending its event."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """An interaction that lasted from the keyframe at `start` to the one at `end`."""
+
+    source: str
+    subject: Entity
+    predicate: str
+    object: Entity
+    horizon: float
+    start: float
+    end: float
+    score: float
+    """The mean over the keyframes that had it."""
+    keyframes: int
+
+    def __str__(self) -> str:
+        what = Interaction(self.subject, self.predicate, self.object, self.score, self.horizon)
+        return f"{self.start:.1f}-{self.end:.1f} s: {what}"
+
+    def to_dict(self) -> dict[str, Any]:
+        """The form of one row of `--events`."""
+        when = self.source, round(self.start, 3), round(self.end, 3)
+        what = (
+            self.subject.id,
+            self.subject.label,
+            self.predicate,
+            self.object.id,
+            self.object.label,
+        )
+        return dict(zip(COLUMNS, (*when, *what, round(self.score, 3), self.horizon), strict=True))
+
+
+_Key = tuple[int, str, int, float]
+
+
+def _ignore(event: Event) -> None:
+    pass
+
+
+class EventTracker:
+    """Events of one stream. One keyframe alone neither starts an event nor ends it."""
+
+    def __init__(
+        self,
+        on_start: Callable[[Event], object] = _ignore,
+        on_end: Callable[[Event], object] = _ignore,
+    ) -> None:
+        self._on_start, self._on_end = on_start, on_end
+        self._open: dict[_Key, Event] = {}
+        self._keyframes = 0
+        self._time = 0.0
+
+    @property
+    def current(self) -> list[Event]:
+        """The events that have started and not ended."""
+        return [event for event in self._open.values() if event.keyframes > 1]
+
+    def update(self, result: Result) -> None:
+        if not result.keyframe:
+            return
+        present = {
+            (i.subject.id, i.predicate, i.object.id, i.horizon): i for i in result.interactions
+        }
+        for key, event in list(self._open.items()):
+            missed_twice = key not in present and event.end < self._time
+            if missed_twice and result.time - event.end > _PATIENCE:
+                del self._open[key]
+                if event.keyframes > 1:
+                    self._on_end(event)
+        for key, now in present.items():
+            self._extend(key, now, result)
+        self._keyframes += 1
+        self._time = result.time
+
+    def _extend(self, key: _Key, now: Interaction, result: Result) -> None:
+        time = result.time
+        event = self._open.get(key) or Event(
+            result.source, now.subject, now.predicate, now.object, now.horizon, time, time, 0, 0
+        )
+        count = event.keyframes + 1
+        score = event.score + (now.score - event.score) / count
+        self._open[key] = event = replace(
+            event, subject=now.subject, object=now.object, end=time, score=score, keyframes=count
+        )
+        if count == 2:
+            self._on_start(event)
+
+    def close(self) -> None:
+        """End what is still going on. The interactions of a single picture count as events."""
+        ending, self._open = self._open, {}
+        for event in ending.values():
+            if self._keyframes == 1:
+                self._on_start(event)
+            if self._keyframes == 1 or event.keyframes > 1:
+                self._on_end(event)
+        self._keyframes = 0

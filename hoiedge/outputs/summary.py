@@ -1,0 +1,69 @@
+"""The short table of events that a run ends with."""
+
+import heapq
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from hoiedge.events import Event
+from hoiedge.relations import motion
+
+_ROWS = 20
+_SPATIAL_ROWS = 5
+
+
+class Summary:
+    """Keeps only the events that it will show: the longest and surest of each kind."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._count = 0
+        self._best: dict[str, list[tuple[float, int, Event]]] = {
+            "now": [],
+            "spatial": [],
+            "ahead": [],
+        }
+
+    def add(self, event: Event) -> None:
+        self._count += 1
+        kind = (
+            "ahead"
+            if event.horizon
+            else "spatial"
+            if event.predicate in motion.PREDICATES
+            else "now"
+        )
+        heapq.heappush(self._best[kind], (event.keyframes * event.score, -self._count, event))
+        if len(self._best[kind]) > (_SPATIAL_ROWS if kind == "spatial" else _ROWS):
+            heapq.heappop(self._best[kind])
+
+    def show(self, console: Console) -> None:
+        if not self._count:
+            console.print(Text(f"{self._source}: no interactions"))
+            return
+        console.print(Text(self._source, "bold"))
+        now, spatial, ahead = ([item[2] for item in best] for best in self._best.values())
+        if now or spatial:
+            console.print(_table("does", [now, spatial]))
+        if ahead:
+            console.print(_table("is about to", [ahead]))
+        if rest := self._count - len(now + spatial + ahead):
+            console.print(
+                f"and {rest} shorter events; --events FILE lists them all", highlight=False
+            )
+
+
+def _table(verb: str, sections: list[list[Event]]) -> Table:
+    table = Table(
+        "start", "end", "who", verb, "what", "score", box=box.SIMPLE_HEAD, show_edge=False
+    )
+    for column in (0, 1):
+        table.columns[column].justify = "right"
+    for events in sections:
+        for e in sorted(events, key=lambda e: (e.start, e.subject.id, e.object.id, -e.score)):
+            does = f"{e.predicate} in {e.horizon:g} s" if e.horizon else e.predicate
+            cells = f"{e.start:.1f}", f"{e.end:.1f}", e.subject, does, e.object, f"{e.score:.2f}"
+            table.add_row(*(Text(str(cell)) for cell in cells))
+    return table

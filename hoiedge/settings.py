@@ -1,0 +1,82 @@
+"""The user's settings, checked against the model and completed from it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+from hoiedge.bundles.manifest import Device, Manifest
+from hoiedge.errors import UsageError
+from hoiedge.labels import Vocabulary, tidy
+from hoiedge.relations import motion
+from hoiedge.results import PERSON
+
+_DETECTOR_RATES: dict[Device, float] = {"cpu": 2, "cuda": 10, "tensorrt": 10}
+
+
+@dataclass(frozen=True)
+class Settings:
+    classes: frozenset[str] | None
+    """None keeps every class, including those that only the user's own tracks have."""
+    predicates: frozenset[str]
+    horizons: frozenset[float]
+    threshold: float
+    detector_rate: float
+    keyframe_rate: float
+
+    @classmethod
+    def resolve(
+        cls,
+        manifest: Manifest,
+        device: Device,
+        classes: Iterable[str] | None,
+        predicates: Iterable[str] | None,
+        horizons: Iterable[float] | None,
+        threshold: float | None,
+        detector_rate: float | None,
+        keyframe_rate: float | None,
+    ) -> "Settings":
+        relations = manifest.relations
+        known_classes = [
+            *(manifest.detector.labels if manifest.detector else ()),
+            *relations.classes,
+        ]
+        known_predicates = [*relations.predicates, *motion.PREDICATES]
+        known_horizons = frozenset(relations.horizons)
+        chosen_horizons = known_horizons if horizons is None else frozenset(horizons)
+        if not chosen_horizons or chosen_horizons - known_horizons:
+            listed = ", ".join(f"{h:g}" for h in sorted(known_horizons))
+            raise UsageError(f"choose horizons among those of {manifest.name}: {listed}")
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise UsageError(f"the threshold must be between 0 and 1, not {threshold}")
+        keyframe_rate = rate("keyframe", keyframe_rate, manifest.keyframe_rate)
+        return cls(
+            None if classes is None else _choose("class", classes, known_classes) | {PERSON},
+            _choose(
+                "predicate",
+                known_predicates if predicates is None else predicates,
+                known_predicates,
+            ),
+            chosen_horizons,
+            relations.threshold if threshold is None else threshold,
+            rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
+            keyframe_rate,
+        )
+
+
+def rate(name: str, value: float | None, default: float) -> float:
+    if value is not None and not 0 < value < math.inf:
+        raise UsageError(f"the {name} rate must be a number above 0 per second, not {value}")
+    return value or default
+
+
+def _choose(kind: str, names: Iterable[str], known: Sequence[str]) -> frozenset[str]:
+    """The model's own spelling of each name. One string may list several, with commas."""
+    vocabulary = Vocabulary(list(dict.fromkeys(known)))
+    chosen = set()
+    for name in filter(str.strip, names.split(",")) if isinstance(names, str) else names:
+        if (row := vocabulary.find(name)) is None:
+            close = get_close_matches(tidy(name), vocabulary.names) or sorted(vocabulary.names)
+            raise UsageError(f"the model has no {kind} {name!r}; it has {', '.join(close)}")
+        chosen.add(vocabulary.names[row])
+    return frozenset(chosen)

@@ -1,0 +1,179 @@
+"""A tracker of the ByteTrack kind, for a detector that runs only a few times a second.
+
+Optical flow takes the place of the Kalman filter: half a second is too long to extrapolate.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hoiedge.arrays import Floats, Image, Ints
+from hoiedge.boxes import areas, centres, iou, sizes
+from hoiedge.detection.detector import Detections
+from hoiedge.kernels import assign, match_boxes
+from hoiedge.results import PERSON, Entity
+from hoiedge.tracking.flow import Flow
+
+_SHOWN_UNSEEN = 0.75
+"""Seconds for which a track that the detector misses is still reported."""
+_KEPT_UNSEEN = 3.0
+"""Seconds for which it can still be picked up again."""
+_VOTE_MEMORY = 5.0
+_DUPLICATE_IOU = 0.7
+
+
+@dataclass(eq=False)
+class _Track:
+    label: str
+    score: float
+    seen: float
+    id: int = 0
+    """0 until the track is confirmed, so that flickers use up no numbers."""
+    missed: bool = False
+    votes: dict[str, float] = field(default_factory=dict)
+
+    def observe(self, label: str, score: float, time: float) -> None:
+        fade = math.exp((self.seen - time) / _VOTE_MEMORY)
+        self.votes = {name: weight * fade for name, weight in self.votes.items()}
+        self.votes[label] = self.votes.get(label, 0) + score
+        # The margin keeps a class that is as likely as another from alternating with it.
+        if self.votes[label] > 1.3 * self.votes.get(self.label, 0):
+            self.label = label
+        self.score, self.seen, self.missed = score, time, False
+
+
+class Tracker:
+    """Call `advance` on every frame, then `correct` on those that have detections."""
+
+    def __init__(self, high: float) -> None:
+        """Detections scoring under `high` can only continue tracks."""
+        self._high = high
+        self._last_id = 0
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget all tracks. Their IDs are not used again."""
+        self.camera: Floats = np.zeros(2)
+        """How far the scenery has moved in the picture in all, in pixels."""
+        self._flow = Flow()
+        self._time = -math.inf
+        self._size = (0, 0)
+        self._fresh = True
+        self._tracks: list[_Track] = []
+        # Per track: its box, its velocity, and its top speed over the scenery of late, per second.
+        self._boxes: Floats = np.zeros((0, 4))
+        self._velocities: Floats = np.zeros((0, 2))
+        self._speeds: Floats = np.zeros(0)
+
+    def advance(self, frame: Image, time: float) -> None:
+        elapsed, self._time = min(time - self._time, _KEPT_UNSEEN), time
+        self._size = frame.shape[1], frame.shape[0]
+        guesses = self._velocities * elapsed
+        shifts, camera = self._flow.advance(frame, self._boxes, guesses)
+        coasting = camera + (guesses - camera) * math.exp(-elapsed / 0.2)
+        shifts = np.where(np.isnan(shifts), coasting, shifts)
+        self.camera = self.camera + camera
+        self._boxes = self._boxes + np.tile(shifts, 2)
+        if elapsed > 0:
+            self._velocities = shifts / elapsed
+            speeds = np.linalg.norm(shifts - camera, axis=1) / max(elapsed, 0.02)
+            self._speeds = np.maximum(speeds, self._speeds * math.exp(-elapsed / 2))
+
+    def correct(self, found: Detections) -> None:
+        self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])
+        matches = self._associate(found)
+        for track, row in zip(self._tracks, matches.tolist(), strict=True):
+            track.missed = row < 0
+            if row >= 0:
+                track.observe(found.labels[row], float(found.scores[row]), self._time)
+                self._confirm(track)
+        self._boxes[matches >= 0] = found.boxes[matches[matches >= 0]]
+        self._keep([track.id > 0 for track in self._tracks])
+        self._start_tracks(found, matches[matches >= 0].tolist())
+        self._fresh = False
+
+    def entities(self) -> tuple[Entity, ...]:
+        visible = self._boxes.clip(0, self._size * 2)
+        in_view = areas(visible) > 0.3 * areas(self._boxes)
+        shown = (
+            Entity(track.id, track.label, tuple(box), track.score)
+            for track, box, inside in zip(self._tracks, visible.tolist(), in_view, strict=True)
+            if track.id
+            and inside
+            and (not track.missed or self._time - track.seen <= _SHOWN_UNSEEN)
+        )
+        return tuple(sorted(shown, key=lambda entity: entity.id))
+
+    def _associate(self, found: Detections) -> Ints:
+        """Each track's detection, or -1. The surest kinds of match are made first."""
+        matches = np.full(len(self._tracks), -1)
+        free = np.ones(len(found.scores), bool)
+        ours, theirs = np.array([t.label for t in self._tracks], str), np.array(found.labels, str)
+        strong = found.scores >= self._high
+        boxes = self._boxes.clip(0, self._size * 2)
+
+        def stage(
+            tracks: Ints, rows: Ints, match: Callable[[Ints, Ints], tuple[Ints, Ints]]
+        ) -> None:
+            tracks, rows = np.flatnonzero(tracks & (matches < 0)), np.flatnonzero(rows & free)
+            if len(tracks) and len(rows):
+                left, right = match(tracks, rows)
+                matches[tracks[left]], free[rows[right]] = rows[right], False
+
+        def overlapping(least: float) -> Callable[[Ints, Ints], tuple[Ints, Ints]]:
+            return lambda tracks, rows: match_boxes(boxes[tracks], found.boxes[rows], least)
+
+        def within_reach(tracks: Ints, rows: Ints) -> tuple[Ints, Ints]:
+            return assign(self._leap_costs(tracks, found.boxes[rows]))
+
+        shared = sorted(set(ours) & set(theirs))
+        for label in shared:
+            stage(ours == label, (theirs == label) & strong, overlapping(0.25))
+            stage(ours == label, theirs == label, overlapping(0.35))
+        stage(ours != PERSON, theirs != PERSON, overlapping(0.5))
+        for label in shared:
+            stage(ours == label, (theirs == label) & strong, within_reach)
+        return matches
+
+    def _leap_costs(self, tracks: Ints, boxes: Floats) -> Floats:
+        """For tracks that the flow has lost: the faster one was moving, the farther it may be."""
+        own = self._boxes[tracks]
+        unseen = np.array([min(self._time - self._tracks[k].seen, 1.0) for k in tracks])
+        is_person = np.array([self._tracks[k].label == PERSON for k in tracks])
+        reach = (
+            0.75 * sizes(own).min(1) + np.where(is_person, 0.5, 2) * self._speeds[tracks] * unseen
+        )
+        distance = np.linalg.norm(centres(own)[:, None] - centres(boxes), axis=2) / reach[:, None]
+        growth = np.abs(np.log(areas(own)[:, None] / areas(boxes)))
+        return np.where((distance < 1) & (growth < 1), distance + growth, np.inf)
+
+    def _start_tracks(self, found: Detections, taken: list[int]) -> None:
+        is_person = np.array([label == PERSON for label in found.labels])
+        # One object often comes under two names, such as cup and bowl.
+        twins = iou(found.boxes[:, None], found.boxes) > _DUPLICATE_IOU
+        twins &= is_person[:, None] == is_person
+        matched = len(taken)
+        for row in np.flatnonzero(found.scores >= self._high).tolist():
+            if row not in taken and not twins[row, taken].any():
+                label, score = found.labels[row], float(found.scores[row])
+                self._tracks.append(_Track(label, score, self._time, votes={label: score}))
+                taken.append(row)
+                # The others wait for a second sighting, which a single picture could never give.
+                if self._fresh or score >= (1 + self._high) / 2:
+                    self._confirm(self._tracks[-1])
+        born = found.boxes[taken[matched:]]
+        self._boxes = np.concatenate([self._boxes, born])
+        self._velocities = np.concatenate([self._velocities, np.zeros((len(born), 2))])
+        self._speeds = np.concatenate([self._speeds, np.zeros(len(born))])
+
+    def _confirm(self, track: _Track) -> None:
+        if not track.id:
+            track.id = self._last_id = self._last_id + 1
+
+    def _keep(self, wanted: list[bool]) -> None:
+        rows = np.flatnonzero(wanted)
+        self._tracks = [self._tracks[row] for row in rows]
+        self._boxes, self._velocities = self._boxes[rows], self._velocities[rows]
+        self._speeds = self._speeds[rows]
