@@ -23,6 +23,10 @@ class Detections:
     """[N, 4] in the frame's pixels."""
     scores: Floats
     labels: tuple[str, ...]
+    heads: Floats | None = None
+    """[N, 4] from a pose detector, NaN where unknown."""
+    hands: Floats | None = None
+    """[N, 2, 2] from a pose detector: the left and right wrist, NaN where unknown."""
 
 
 def prepare(frame: Image, resize: Resize) -> tuple[Image, Floats]:
