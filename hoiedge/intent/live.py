@@ -1,0 +1,61 @@
+"""Intents for the people of a video stream, from what the pipeline sees of them."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hoiedge.arrays import Image
+from hoiedge.intent.decoding import Decoder, Recogniser
+from hoiedge.intent.estimate import Intent
+from hoiedge.intent.frames import Frame
+from hoiedge.intent.skeleton import from_order
+from hoiedge.results import PERSON, Entity, Result
+
+_SURE = 0.3
+"""A joint of less confidence counts as missing."""
+_ABSENCE = 10.0
+"""Seconds after which a person who has not been seen is forgotten."""
+
+
+def frame_of(person: Entity, result: Result, image: Image | None) -> Frame:
+    """One person's part of a result."""
+    joints = person.skeleton
+    if joints is not None:
+        joints = from_order(np.where(joints[:, 3:] >= _SURE, joints[:, :3], np.nan), "upper_body")
+    return Frame(
+        time=result.time,
+        skeleton=joints,
+        head=person.head,
+        hands=person.hands,
+        gaze=person.gaze.point if person.gaze else None,
+        facing=person.gaze.direction if person.gaze else None,
+        objects=tuple(entity for entity in result.entities if entity.label != PERSON),
+        size=result.size,
+        color=None if image is None else lambda: image,
+    )
+
+
+class IntentTracker:
+    """One stream's people. It decides on each keyframe at once, and repeats that until the next."""
+
+    def __init__(self, recogniser: Recogniser) -> None:
+        self._recogniser = recogniser
+        self._people: dict[int, tuple[float, Decoder, Intent | None]] = {}
+
+    def __len__(self) -> int:
+        """How many people are remembered."""
+        return len(self._people)
+
+    def update(self, result: Result, image: Image | None = None) -> Result:
+        """The result with an `intent` on each person of whom enough is seen."""
+        people = {k: v for k, v in self._people.items() if result.time - v[0] <= _ABSENCE}
+        entities = []
+        for entity in result.entities:
+            known = people.get(entity.id)
+            if entity.label == PERSON and result.keyframe:
+                decoder = known[1] if known else Decoder(self._recogniser)
+                ((_, intent),) = decoder.push(frame_of(entity, result, image))
+                known = people[entity.id] = result.time, decoder, intent
+            entities.append(replace(entity, intent=known[2]) if known else entity)
+        self._people = people
+        return replace(result, entities=tuple(entities))
