@@ -11,6 +11,8 @@ from hoiedge.boxes import boxes_of, union
 from hoiedge.labels import Vocabulary
 from hoiedge.results import HEATMAP_SIZE, Entity
 
+MASK_SIZE = 27
+
 PairKey = tuple[int, int]
 """The track IDs of a subject and an object."""
 
@@ -77,6 +79,21 @@ class Keyframe(Offer):
             if gaze and gaze.heatmap is not None and (span := np.ptp(gaze.heatmap)) > 0:
                 target[:] = (gaze.heatmap - gaze.heatmap.min()) / span
         return maps
+
+    @cached_property
+    def masks(self) -> Floats:
+        """[P, 2, 27, 27]: how much of each cell over the union box is covered, less a half.
+
+        The subject's mask comes first, then the object's.
+        """
+        # Pair, member, corner, axis. The published model cuts boxes at 0, but not at the far edges.
+        boxes = self.boxes.clip(0)[self._pairs].reshape(-1, 2, 2, 2)
+        origin = boxes[:, :, :1].min(1, keepdims=True)
+        extent = boxes[:, :, 1:].max(1, keepdims=True) - origin
+        edges = ((boxes - origin) * MASK_SIZE / extent.clip(1e-6))[..., None]
+        cells = np.arange(MASK_SIZE, dtype=np.float32)
+        cover = (cells + 1 - edges[:, :, 0]).clip(0, 1) * (edges[:, :, 1] - cells).clip(0, 1)
+        return np.asarray(cover[:, :, 1, :, None] * cover[:, :, 0, None, :] - 0.5, np.float32)
 
     @cached_property
     def _regions(self) -> tuple[Floats, Ints]:

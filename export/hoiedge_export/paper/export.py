@@ -1,0 +1,257 @@
+"""From weights to a bundle in which every graph has been checked against PyTorch."""
+
+import logging
+from collections import ChainMap
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from hoiedge import __version__
+from hoiedge.arrays import Array, Image
+from hoiedge.backends.engine import Engine
+from hoiedge.bundles.bundle import Bundle
+from hoiedge.bundles.manifest import DEVICES, GazeSpec, Head, Manifest, Precision, RelationSpec
+from hoiedge.bundles.writer import new_bundle
+from hoiedge.errors import InputError, UsageError
+from hoiedge.gaze.follower import Follower, States
+from hoiedge.relations.keyframe import Keyframe
+from hoiedge.relations.window import Members, Window, WindowIndex
+from hoiedge.results import PERSON
+from hoiedge_export.paper import graphs, samples
+from hoiedge_export.paper.backbone import Backbone
+from hoiedge_export.paper.baseline import TorchFollower
+from hoiedge_export.paper.chong import Chong
+from hoiedge_export.paper.config import Config
+from hoiedge_export.paper.detector import add_detector
+from hoiedge_export.paper.reference import Reference
+from hoiedge_export.paper.transformer import Transformer
+from hoiedge_export.paper.variants import (
+    Difference,
+    Eager,
+    Form,
+    Variants,
+    choose_forms,
+    relative_error,
+)
+from hoiedge_export.paper.vision_graphs import PlainRegions
+from hoiedge_export.paper.weights import Weights
+
+log = logging.getLogger("hoiedge.export")
+
+# A relative error of 0.2 is a cosine of 0.98. A feature map, yet to be pooled, may stray further.
+_RELATIVE: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02, "int8": 0.2}
+_UNPOOLED = 2.5
+_PROBABILITY: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02}
+# INT8's limit is this share of what black frames do. A fixed bound would pass a blind model.
+_OF_BLINDNESS = 0.2
+_GAZE_STEPS = 3
+
+Offers = list[ChainMap[str, Any]]
+"""Per keyframe: the outputs of the graphs so far, then the keyframe's own tensors."""
+
+
+def export_paper(
+    weights: Weights,
+    target: Path,
+    detector: Bundle | None,
+    calibration: Sequence[Image] = (),
+    precisions: Collection[str] = ("fp32",),
+    devices: Collection[str] = DEVICES,
+    report: Callable[[Difference], object] = log.info,
+) -> None:
+    """Write a bundle with the detector of the bundle `detector`, or nothing if a graph is off."""
+    if "int8" in precisions and not calibration:
+        raise UsageError("int8 needs video to calibrate on; name some with --calibration")
+    with new_bundle(target) as writer, torch.no_grad():
+        backbone = weights.backbone()
+        config = _common_config(weights, backbone)
+        gaze = weights.gaze() if weights.gaze else None
+        variants = Variants(writer, choose_forms(precisions, devices), report)
+        job = _Job(variants, config, calibration if "int8" in precisions else ())
+        if gaze:
+            job.gaze(gaze)
+        del gaze
+        job.features(backbone)
+        heads, done = [], dict[object, Head]()
+        for horizon, load in weights.transformers.items():
+            head = Head((horizon,), f"spatial_{horizon:g}", f"temporal_{horizon:g}")
+            if (same := done.setdefault(load, head)) is head:
+                job.transformer(load(), head)
+            variants.graphs[head.spatial] = variants.graphs[same.spatial]
+            variants.graphs[head.temporal] = variants.graphs[same.temporal]
+            heads.append(head)
+        spec, detector_graphs, credit = add_detector(writer, detector, config.classes)
+        relations = RelationSpec(
+            classes=config.classes,
+            predicates=config.predicates,
+            window=config.window,
+            heads=tuple(heads),
+            threshold=0.3,
+            max_pairs=graphs.MAX_PAIRS,
+            features=("backbone", "regions"),
+        )
+        writer.finish(
+            Manifest(
+                name="paper",
+                weights=weights.kind,
+                provenance={
+                    "exported_by": f"hoiedge {__version__}",
+                    **weights.provenance,
+                    **credit,
+                },
+                keyframe_rate=1.0,
+                detector=spec,
+                gaze=GazeSpec(follower="gaze") if weights.gaze else None,
+                relations=relations,
+                graphs=detector_graphs | variants.graphs,
+            )
+        )
+
+
+def _common_config(weights: Weights, backbone: Backbone) -> Config:
+    """Also reads every checkpoint, so that a bad one is found before the long work starts."""
+    first, *rest = (load().config for load in set(weights.transformers.values()))
+    for config in (first, *rest):
+        if (config.classes, config.window) != (first.classes, first.window):
+            raise InputError("the horizons' checkpoints differ in classes or window; export apart")
+        if config.visual_width != backbone.width:
+            raise InputError(
+                f"the transformer takes vectors of {config.visual_width} and the backbone gives "
+                f"{backbone.width}; use the backbone that it was trained with"
+            )
+    return first
+
+
+def _offers(keyframes: Sequence[Keyframe]) -> Offers:
+    made: list[Any] = [[{}, keyframe] for keyframe in keyframes]
+    return [ChainMap(*maps) for maps in made]
+
+
+def _run(engine: Engine, offers: Offers) -> list[Array]:
+    """Add the graph's outputs to each offer, and return them all."""
+    seen: dict[tuple[int, ...], dict[str, Array]] = {}
+    for offer in offers:
+        # Keyframes share frames, and so the backbone's work.
+        if (key := tuple(id(offer[name]) for name in engine.inputs)) not in seen:
+            seen[key] = engine.run(offer)
+        offer.update(seen[key])
+    return [offer[name] for offer in offers for name in engine.outputs]
+
+
+def _add_windows(offers: Offers, keyframes: Sequence[Keyframe], length: int) -> None:
+    members = [
+        Members.of(keyframe.pair_keys, [keyframe.entities[k].id for k in keyframe.people])
+        for keyframe in keyframes
+    ]
+    for end, offer in enumerate(offers, 1):
+        start = max(0, end - length)
+        index = WindowIndex(members[start:end], length)
+        offer.update({**index, **Window(index, [o.maps[0] for o in offers[start:end]])})
+
+
+class _Recorder(Eager):
+    """Keeps what it is given, to calibrate on."""
+
+    def __init__(self, part: graphs.Part) -> None:
+        super().__init__(part)
+        self.given: list[dict[str, Array]] = []
+
+    def run(self, offered: Any) -> dict[str, Array]:
+        self.given.append({name: offered[name] for name in self.inputs})
+        return super().run(offered)
+
+
+class _Job:
+    """Each form's graphs feed one another, so its last difference is from pixels to predicates."""
+
+    def __init__(self, variants: Variants, config: Config, frames: Sequence[Image]) -> None:
+        self._variants = variants
+        self._config = config
+        self._calibration_frames, self._frames = samples.split_frames(frames)
+        self._calibration_keyframes = samples.keyframes(self._calibration_frames, config.classes, 0)
+        self._keyframes = samples.keyframes(self._frames, config.classes, 1)
+        self._calibration = _offers(self._calibration_keyframes)
+        self._expected = _offers(self._keyframes)
+        self._blind = _offers(self._keyframes)
+        self._found = {form: _offers(self._keyframes) for form in variants.forms}
+
+    def _check_relative(self, role: str, form: Form, error: float, slack: float = 1) -> None:
+        limit = slack * _RELATIVE[form.precision]
+        self._variants.check(Difference(role, form, "relative error", error, limit))
+
+    def _export(
+        self, role: str, part: graphs.Part, expected: list[Array], slack: float = 1
+    ) -> None:
+        distinct = {tuple(id(o[name]) for name in part.inputs): o for o in self._calibration}
+        for form, engine in self._variants.write(
+            role, part, self._expected[0], [*distinct.values()]
+        ):
+            error = relative_error(_run(engine, self._found[form]), expected)
+            self._check_relative(role, form, error, slack)
+
+    def features(self, backbone: Backbone) -> None:
+        parts = graphs.feature_parts(backbone)
+        black = {frame.shape: np.zeros_like(frame) for frame in self._frames}
+        for offer in self._blind:
+            offer["frame"] = black[offer["frame"].shape]
+        trunk = Eager(parts["backbone"])
+        pool = Eager(replace(parts["regions"], module=PlainRegions(backbone)))
+        for offers in (self._calibration, self._blind) if self._calibration else ():
+            _run(trunk, offers)
+            _run(pool, offers)
+        self._export("backbone", parts["backbone"], _run(trunk, self._expected), _UNPOOLED)
+        self._export("regions", parts["regions"], _run(pool, self._expected))
+
+    def _reference(self, model: Transformer, offers: Offers) -> Array:
+        reference = Reference(None, [model], cached=True)
+        scores = []
+        for keyframe, offer in zip(self._keyframes, offers, strict=True):
+            rows = np.concatenate([keyframe.entity_regions, keyframe.pair_regions])
+            scores.append(reference.step(keyframe, offer["region_features"][rows]))
+        return np.concatenate(scores)
+
+    def transformer(self, model: Transformer, head: Head) -> None:
+        part, length = graphs.spatial_part(model), self._config.window
+        _run(Eager(part), self._calibration)
+        self._export(head.spatial, part, _run(Eager(part), self._expected))
+        _add_windows(self._calibration, self._calibration_keyframes, length)
+        _add_windows(self._expected, self._keyframes, length)
+        expected = self._reference(model, self._expected)
+        part = graphs.temporal_part(model)
+        for form, engine in self._variants.write(
+            head.temporal, part, self._expected[0], self._calibration
+        ):
+            _add_windows(self._found[form], self._keyframes, length)
+            errors = np.abs(np.concatenate(_run(engine, self._found[form])) - expected)
+            if form.precision == "int8":
+                blindness = np.abs(self._reference(model, self._blind) - expected).mean()
+                figures = "mean difference", errors.mean(), _OF_BLINDNESS * blindness
+            else:
+                figures = "largest difference", errors.max(), _PROBABILITY[form.precision]
+            self._variants.check(Difference(head.temporal, form, *figures))
+
+    def _follow(self, follower: Follower, frames: Sequence[Image], steps: int) -> list[Array]:
+        states: States = {}
+        heatmaps = []
+        for frame, entities in samples.tracks(frames, [PERSON, "thing"], 2)[:steps]:
+            people = [replace(entity, gaze=None) for entity in entities[:2] if entity.head]
+            for person in follower.step(frame, people, states):
+                known = person.gaze and person.gaze.heatmap
+                heatmaps.append(np.zeros(1) if known is None else known)
+        return heatmaps
+
+    def gaze(self, model: Chong) -> None:
+        part = graphs.gaze_part(model)
+        recorder = _Recorder(part)
+        self._follow(Follower(recorder), self._frames, 1)
+        frames = self._calibration_frames
+        self._follow(Follower(recorder), frames, len(frames))
+        example, *calibration = recorder.given
+        expected = self._follow(TorchFollower(model), self._frames, _GAZE_STEPS)
+        for form, engine in self._variants.write("gaze", part, example, calibration):
+            found = self._follow(Follower(engine), self._frames, _GAZE_STEPS)
+            self._check_relative("gaze", form, relative_error(found, expected))

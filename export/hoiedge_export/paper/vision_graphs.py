@@ -1,0 +1,126 @@
+"""The backbone and the gaze model in the form that is exported."""
+
+import math
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from hoiedge_export.layers import normalise
+from hoiedge_export.paper.backbone import BINS, STRIDE, Backbone
+from hoiedge_export.paper.chong import STATE_SHAPE, Chong, ConvLstm
+from hoiedge_export.paper.rewriting import Product, with_parts
+
+# Samples in a bin are over half a cell apart, so no more than these touch one cell.
+_SAMPLES_PER_CELL = 6
+# Pooling this many channels at a time keeps its intermediate small, even in a crowd.
+_CHANNELS_AT_ONCE = 256
+
+
+class BackboneGraph(nn.Module):
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, frame: Tensor) -> Tensor:
+        """The feature map [rows, columns, channels] of a BGR frame."""
+        return self.backbone.trunk(self.backbone.prepare(frame))[0].permute(1, 2, 0)
+
+
+def pooling_weights(start: Tensor, end: Tensor, length: int) -> Tensor:
+    """[R, 7, length]: along one axis, each cell's share in each bin of an aligned RoIAlign.
+
+    `start` and `end` [R] are in cells. A bin averages evenly spaced bilinear samples, as many as
+    it is cells wide; a sample up to a cell outside the map counts as on its edge.
+    """
+    extent = ((end - start) / BINS)[:, None, None, None]
+    count = extent.ceil()
+    step = extent / count.clamp(min=1)
+    first = start[:, None, None, None] + torch.arange(BINS)[:, None, None] * extent + step / 2
+    cells = torch.arange(length).float()[:, None]
+    nearest = ((cells - 1 - first) / step.clamp(min=0.5)).floor().clamp(min=0)
+    samples = nearest + torch.arange(_SAMPLES_PER_CELL)
+    at = first + samples * step
+    last = cells.max()
+    share = (1 - (torch.minimum(at.clamp(min=0), last) - cells).abs()).clamp(min=0)
+    return (share * ((samples < count) & (at <= last + 1)) / count.clamp(min=1)).sum(3)
+
+
+class RegionsGraph(nn.Module):
+    """RoIAlign is separable, so it is written as two matrix products.
+
+    That is many times quicker than the operator on a CPU, and TensorRT needs no plugin for it.
+    """
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, feature_map: Tensor, regions: Tensor, size: Tensor) -> Tensor:
+        rows, columns, channels = feature_map.shape
+        cells = self.backbone.scale_boxes(regions, size) / STRIDE - 0.5
+        down = pooling_weights(cells[:, 1], cells[:, 3], rows).reshape(-1, rows)
+        across = pooling_weights(cells[:, 0], cells[:, 2], columns)[:, None]
+        crops = []
+        for first in range(0, int(channels), _CHANNELS_AT_ONCE):
+            bands = down @ feature_map[..., first : first + _CHANNELS_AT_ONCE].reshape(rows, -1)
+            crops.append(across @ bands.reshape(-1, BINS, columns, _CHANNELS_AT_ONCE))
+        return self.backbone.describe(torch.cat(crops, 3).permute(0, 3, 1, 2))
+
+
+class PlainRegions(RegionsGraph):
+    """The same through torchvision's RoIAlign, to check against."""
+
+    def forward(self, feature_map: Tensor, regions: Tensor, size: Tensor) -> Tensor:
+        boxes = self.backbone.scale_boxes(regions, size)
+        return cast(Tensor, self.backbone(feature_map.permute(2, 0, 1)[None], [boxes]))
+
+
+class _LstmByProducts(ConvLstm):
+    """As products, its INT8 ranges follow the state, which no short calibration could foresee."""
+
+    def __init__(self, lstm: ConvLstm) -> None:
+        nn.Module.__init__(self)
+        tensors = lstm.state_dict()
+        for name in (key.removeprefix("bias_") for key in tensors if key.startswith("bias_")):
+            kernels = tensors[f"weight_{name}"].permute(0, 2, 3, 1).flatten(1)
+            self.add_module(name, Product(kernels, tensors[f"bias_{name}"]))
+
+    def gates(self, maps: Tensor, name: str) -> Tensor:
+        side = STATE_SHAPE[-1]
+        padded = nn.functional.pad(maps, (1, 1, 1, 1)).permute(0, 2, 3, 1)
+        shifted = [padded[:, y : y + side, x : x + side] for y in range(3) for x in range(3)]
+        return cast(Tensor, self.get_submodule(name)(torch.cat(shifted, 3)).permute(0, 3, 1, 2))
+
+
+class _Gain(nn.Module):
+    """A 1x1 convolution of one channel as what it is, so that heatmaps are not rounded to INT8."""
+
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        self.gain, self.shift = (value.item() for value in conv.parameters())
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps * self.gain + self.shift
+
+
+class GazeGraph(nn.Module):
+    def __init__(self, model: Chong) -> None:
+        super().__init__()
+        self.model = with_parts(
+            model, convlstm_scene=_LstmByProducts(model.convlstm_scene), conv4=_Gain(model.conv4)
+        )
+
+    def forward(
+        self, scene_view: Tensor, head_views: Tensor, head_masks: Tensor, state: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        faces = normalise(head_views)
+        width = math.prod(STATE_SHAPE)
+        state = torch.cat([state, state.new_zeros(state.shape[0], width)], 1)[:, :width]
+        heatmaps, logits, state = self.model(
+            normalise(scene_view[None]).expand_as(faces),
+            faces,
+            head_masks[:, None],
+            state.reshape(-1, *STATE_SHAPE),
+        )
+        return heatmaps, logits.sigmoid(), state.reshape(-1, width)

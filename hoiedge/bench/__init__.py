@@ -1,0 +1,1 @@
+"""Measuring a pipeline's speed, alone or against a reference."""

@@ -1,0 +1,110 @@
+"""Timing one set of models on one workload."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from time import perf_counter
+
+import numpy as np
+
+from hoiedge.bench.workloads import Step, Workload
+from hoiedge.results import Result
+from hoiedge.settings import Settings
+from hoiedge.stream import Models, Stream
+
+
+@dataclass(frozen=True)
+class Latency:
+    """In milliseconds."""
+
+    mean: float
+    p50: float
+    p95: float
+    p99: float
+
+    @classmethod
+    def of(cls, seconds: Sequence[float]) -> "Latency":
+        laps = 1000 * np.array(seconds)
+        return cls(float(laps.mean()), *np.percentile(laps, (50, 95, 99)).tolist())
+
+
+@dataclass(frozen=True)
+class Stage:
+    calls: int
+    rate: float
+    """Calls per second of video."""
+    fps: float
+    """Calls per second, if nothing else ran."""
+    seconds: float
+    latency_ms: Latency
+
+
+@dataclass(frozen=True)
+class Timing:
+    frames: int
+    keyframes: int
+    video_seconds: float
+    seconds: float
+    fps: float
+    keyframes_per_second: float
+    real_time: float
+    """Seconds of video per second."""
+    latency_ms: Latency
+    """From handing over a frame to its result."""
+    keyframe_latency_ms: Latency
+    warm_up_seconds: float
+    stages: dict[str, Stage]
+
+
+def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Timing, list[Result]]:
+    """The timing, and the results of the keyframes that were timed."""
+    stream, blind = (Stream(models, settings, workload.name) for _ in range(2))
+    laps: defaultdict[str, list[float]] = defaultdict(list)
+
+    def push(step: Step) -> tuple[Result, float]:
+        start = perf_counter()
+        if workload.detect:
+            # A detector finds nothing in a generated picture, so it gets a stream of its own.
+            blind.push(step.image, step.time)
+        result = stream.push(step.image, step.time, step.entities)
+        seconds = perf_counter() - start
+        for stage in blind.stopwatch.laps.keys() & {"detector", "tracker"}:
+            laps[stage] += blind.stopwatch.laps.pop(stage)
+        for stage in list(stream.stopwatch.laps):
+            laps[stage] += stream.stopwatch.laps.pop(stage)
+        return result, seconds
+
+    warm_up = sum(push(step)[1] for step in workload.warm_up())
+    laps.clear()
+    if not workload.generated:
+        stream.reset()
+    times, latencies, keyframe_latencies, keyframes = [], [], [], []
+    start = perf_counter()
+    for step in workload.steps():
+        result, latency = push(step)
+        times.append(step.time)
+        latencies.append(latency)
+        if result.keyframe:
+            keyframes.append(result)
+            keyframe_latencies.append(latency)
+    seconds = sum(latencies) if workload.generated else perf_counter() - start
+    period = (times[-1] - times[0]) / (len(times) - 1) if times[1:] else 1 / settings.keyframe_rate
+    duration = period * len(times)
+    stages = {
+        name: Stage(len(own), len(own) / duration, len(own) / sum(own), sum(own), Latency.of(own))
+        for name, own in laps.items()
+    }
+    timing = Timing(
+        frames=len(times),
+        keyframes=len(keyframes),
+        video_seconds=duration,
+        seconds=seconds,
+        fps=len(times) / seconds,
+        keyframes_per_second=len(keyframes) / seconds,
+        real_time=duration / seconds,
+        latency_ms=Latency.of(latencies),
+        keyframe_latency_ms=Latency.of(keyframe_latencies),
+        warm_up_seconds=warm_up,
+        stages=stages,
+    )
+    return timing, keyframes

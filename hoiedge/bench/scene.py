@@ -1,0 +1,63 @@
+"""A generated scene with known tracks, for timing and checking without a video."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from hoiedge.arrays import Floats, Image
+from hoiedge.results import HEATMAP_SIZE, PERSON, Entity, Gaze
+
+SIZE = (1280, 720)
+
+
+class Scene:
+    """People and objects that drift about the picture. The same arguments give the same scene."""
+
+    def __init__(self, people: int, objects: int, labels: Sequence[str], seed: int = 0) -> None:
+        """The objects' classes are drawn from `labels`."""
+        rng = np.random.default_rng(seed)
+        things = [label for label in labels if label != PERSON]
+        self._labels = [PERSON] * people + [str(name) for name in rng.choice(things, objects)]
+        self._sizes = np.concatenate(
+            [
+                rng.uniform((0.12, 0.5), (0.25, 0.9), (people, 2)),
+                rng.uniform(0.05, 0.3, (objects, 2)),
+            ]
+        )
+        self._phases = rng.uniform(0, 2 * np.pi, (people + objects, 4))
+        self._colours = rng.integers(0, 256, (people + objects, 3)).tolist()
+        backdrop = rng.integers(0, 256, (18, 32, 3), np.uint8)
+        self._backdrop = cv2.resize(backdrop, SIZE, interpolation=cv2.INTER_CUBIC)
+
+    def entities(
+        self, time: float, size: tuple[int, int] = SIZE, gaze: bool = True
+    ) -> tuple[Entity, ...]:
+        """The tracks in a picture of `size`. People have heads, and heatmaps if `gaze`."""
+        swing = 0.5 + 0.5 * np.sin(self._phases + 0.2 * time)
+        corners = swing[:, :2] * (1 - self._sizes)
+        boxes = np.concatenate([corners, corners + self._sizes], 1) * (*size, *size)
+        entities = []
+        for row, label in enumerate(self._labels):
+            left, top, right, bottom = boxes[row].tolist()
+            head = looks = None
+            if label == PERSON:
+                margin = 0.3 * (right - left)
+                head = left + margin, top, right - margin, top + 0.2 * (bottom - top)
+                x, y = swing[row, 2:].tolist()
+                looks = Gaze((x * size[0], y * size[1]), heatmap=_spot(x, y)) if gaze else None
+            entities.append(Entity(row + 1, label, (left, top, right, bottom), 1.0, head, looks))
+        return tuple(entities)
+
+    def frame(self, time: float) -> Image:
+        image = self._backdrop.copy()
+        for entity, colour in zip(self.entities(time, gaze=False), self._colours, strict=True):
+            left, top, right, bottom = map(int, entity.box)
+            cv2.rectangle(image, (left, top), (right, bottom), colour, cv2.FILLED)
+        return np.asarray(image, np.uint8)
+
+
+def _spot(x: float, y: float) -> Floats:
+    """A heatmap around a point given in fractions of the picture."""
+    cells = (np.arange(HEATMAP_SIZE, dtype=np.float32) + 0.5) / HEATMAP_SIZE
+    return np.asarray(np.exp(-((cells - x) ** 2 + (cells[:, None] - y) ** 2) / 0.01), np.float32)

@@ -1,0 +1,42 @@
+"""What several commands read in the same way."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from hoiedge.errors import HoiEdgeError, UsageError
+
+
+def _items(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+def parse_horizons(text: str | None) -> list[float] | None:
+    if text is None:
+        return None
+    try:
+        seconds = sorted({float(item) for item in _items(text)})
+    except ValueError:
+        seconds = []
+    if not seconds or not all(0 <= value < float("inf") for value in seconds):
+        raise UsageError(f"--horizons takes seconds such as 0,1,3, not {text!r}")
+    return [int(value) if value.is_integer() else value for value in seconds]
+
+
+def choices(option: str, text: str | None, allowed: Sequence[str]) -> list[str]:
+    """The names in a list with commas; none if the option was not given."""
+    if text is None:
+        return []
+    if not (names := _items(text)) or set(names) - set(allowed):
+        raise UsageError(f"{option} takes some of {','.join(allowed)}, not {text!r}")
+    return names
+
+
+@contextmanager
+def needs_torch(purpose: str) -> Iterator[None]:
+    """Around imports from `hoiedge_export`."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise HoiEdgeError(
+            f"{purpose} needs {error.name}; from the project's folder, run: pip install '.[export]'"
+        ) from error
