@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from hoiedge.errors import UsageError
-from hoiedge.labels import tidy
+from hoiedge.labels import Vocabulary
 from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity
 from hoiedge.video.sources import check_size
 
@@ -37,7 +38,7 @@ def checked_time(time: float, previous: float) -> float:
 
 
 def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
-    """The caller's entities with plain Python numbers, and `Person` spelled as `person`."""
+    """The caller's entities with plain Python numbers, and `Person` or `adult` as `person`."""
     checked: dict[int, Entity] = {}
     for entity in entities:
         if not isinstance(entity, Entity) or not isinstance(entity.label, str):
@@ -54,12 +55,19 @@ def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
         checked[entity.id] = replace(
             entity,
             id=int(entity.id),
-            label=PERSON if tidy(entity.label) == PERSON else entity.label,
+            label=_checked_label(entity.label),
             score=float(entity.score),
             box=_checked_box(entity.box, entity),
             head=None if entity.head is None else _checked_box(entity.head, entity),
         )
     return tuple(checked.values())
+
+
+@lru_cache(1024)
+def _checked_label(label: str) -> str:
+    if not label.strip() or not label.isprintable():
+        raise UsageError(f"{label!r} is not a class name")
+    return label if Vocabulary([PERSON]).find(label) is None else PERSON
 
 
 def _checked_box(box: Box, owner: Entity) -> Box:

@@ -13,6 +13,9 @@ from hoiedge.bundles.starter import open_model
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import BundleError, UsageError
 from hoiedge.gaze.stage import GazeModels
+from hoiedge.intent.decoding import Recogniser
+from hoiedge.intent.model import IntentModel
+from hoiedge.intent.patches import Patches
 from hoiedge.relations.model import RelationModel
 from hoiedge.results import Result
 from hoiedge.settings import Settings, rate
@@ -41,6 +44,7 @@ class Pipeline:
         keyframe_rate: float | None = None,
         threads: int | None = None,
         precision: str | None = None,
+        intent: str | Path | None = None,
         allow_seeded: bool = False,
     ) -> None:
         if threads is not None:
@@ -71,6 +75,7 @@ class Pipeline:
             Detector(self.engines[spec.graph], spec) if spec else None,
             GazeModels.load(self.engines),
             RelationModel(self.engines, self.settings.horizons),
+            Recogniser(IntentModel.load(Path(intent)), Patches(backend)) if intent else None,
         )
         self._threads = threads
 

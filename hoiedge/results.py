@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from hoiedge.arrays import Floats
+from hoiedge.intent.estimate import Intent
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
@@ -52,6 +53,7 @@ class Entity:
     """The person's left and right wrist."""
     skeleton: Floats | None = field(default=None, compare=False, repr=False)
     """[9, 4] per `JOINTS`: x, y, z in metres from the hips (axes as for gaze), and a confidence."""
+    intent: Intent | None = None
 
     def __str__(self) -> str:
         return f"{self.label}#{self.id}"
@@ -84,6 +86,8 @@ class Entity:
             if self.gaze and self.gaze.in_frame is not None:
                 fields["gaze"]["in_frame"] = round(self.gaze.in_frame, 3)
             fields["hands"] = [_pixels(hand) for hand in self.hands]
+        if self.intent:
+            fields["intent"] = self.intent.to_dict()
         return fields
 
 

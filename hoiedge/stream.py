@@ -9,6 +9,8 @@ from hoiedge.checks import check_frame, checked_entities, checked_time
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import UsageError
 from hoiedge.gaze.stage import GazeModels, GazeStage
+from hoiedge.intent.decoding import Recogniser
+from hoiedge.intent.live import IntentTracker
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.stage import RelationStage
 from hoiedge.results import Entity, Interaction, Result
@@ -27,6 +29,7 @@ class Models:
     detector: Detector | None
     gaze: GazeModels
     relations: RelationModel
+    intent: Recogniser | None = None
 
 
 class Stream:
@@ -37,7 +40,8 @@ class Stream:
         self.stopwatch = Stopwatch()
         self._models = models
         self._settings = settings
-        self._tracker = Tracker(models.detector.spec.high if models.detector else 1.0)
+        spec = models.detector.spec if models.detector else None
+        self._tracker = Tracker(spec.low, spec.high) if spec else Tracker(0, 0)
         self._frames = 0
         self._size = (0, 0)
         self.reset()
@@ -50,6 +54,7 @@ class Stream:
         self._keyframes = Cadence(self._settings.keyframe_rate)
         self._gaze = GazeStage(self._models.gaze, self.stopwatch)
         self._relations = RelationStage(self._models.relations, self._settings, self.stopwatch)
+        self._intent = IntentTracker(self._models.intent) if self._models.intent else None
         self._interactions: tuple[Interaction, ...] = ()
         self._truncated = False
 
@@ -79,7 +84,7 @@ class Stream:
             present = self._gaze.carry(present)
             interactions = self._among(present)
         self._frames += 1
-        return Result(
+        result = Result(
             self.name,
             self._frames - 1,
             time,
@@ -89,6 +94,10 @@ class Stream:
             keyframe,
             self._truncated,
         )
+        if self._intent is None:
+            return result
+        with self.stopwatch.lap("intent"):
+            return self._intent.update(result, frame)
 
     def _track(self, frame: Image, time: float) -> tuple[Entity, ...]:
         if self._models.detector is None:

@@ -7,7 +7,7 @@ import msgspec
 
 from hoiedge.bundles.manifest import FORMAT, Device, Graph, Manifest, Precision, Variant
 from hoiedge.errors import BundleError
-from hoiedge.files import sha256
+from hoiedge.files import cache_folder, sha256
 
 MANIFEST = "manifest.json"
 
@@ -48,6 +48,12 @@ class Bundle:
         except msgspec.DecodeError as error:
             raise BundleError(f"{path} is damaged: {error}; export the bundle again") from error
 
+    @property
+    def _remedy(self) -> str:
+        if self.folder.parent == cache_folder():
+            return "delete that folder, and the next run makes it anew"
+        return "copy or export the bundle again"
+
     def graph(self, role: str) -> Graph:
         if role not in self.manifest.graphs:
             raise BundleError(f"{self.folder / MANIFEST} is damaged: it lists no graph {role!r}")
@@ -72,7 +78,7 @@ class Bundle:
         try:
             intact = sha256(path) == variant.sha256
         except OSError as error:
-            raise BundleError(f"cannot read {path}: {error.strerror}") from error
+            raise BundleError(f"cannot read {path}: {error.strerror}; {self._remedy}") from error
         if not intact:
-            raise BundleError(f"{path} is damaged (wrong hash); copy or export the bundle again")
+            raise BundleError(f"{path} is damaged (wrong hash); {self._remedy}")
         return path

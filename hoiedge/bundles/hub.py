@@ -5,13 +5,13 @@ graph's own doc string names the `HubFile`.
 """
 
 import logging
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
 import numpy as np
 import onnx
-from huggingface_hub import hf_hub_download
 from onnx import helper, numpy_helper
 from safetensors.numpy import load_file
 
@@ -30,25 +30,30 @@ class HubFile(msgspec.Struct, frozen=True):
     def fetch(self) -> Path:
         """The weights' place in the hub's own cache, downloading them if need be."""
         for again in (False, True):
-            try:
-                path = hf_hub_download(
-                    self.repository,
-                    "model.safetensors",
-                    revision=self.revision,
-                    force_download=again,
-                )
-            except Exception as error:  # the hub's client passes on those of its HTTP library
-                raise BundleError(
-                    f"cannot download {self.repository} from huggingface.co: {error} "
-                    "Without a network, run `hoiedge export starter` elsewhere and copy the folder."
-                ) from error
-            if sha256(Path(path)) == self.sha256:
-                return Path(path)
+            path = _download(self, again)
+            if sha256(path) == self.sha256:
+                return path
             log.warning("%s has the wrong hash", path)
         raise BundleError(f"the weights of {self.repository} are not the ones expected")
 
     def tensors(self) -> dict[str, Array]:
         return load_file(self.fetch())
+
+
+def _download(file: HubFile, again: bool) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the client is imported
+    from huggingface_hub import hf_hub_download
+
+    name = "model.safetensors"
+    try:
+        return Path(
+            hf_hub_download(file.repository, name, revision=file.revision, force_download=again)
+        )
+    except Exception as error:  # the hub's client passes on those of its HTTP library
+        raise BundleError(
+            f"cannot download {file.repository} from huggingface.co ({error}); "
+            "without a network, run `hoiedge export starter` elsewhere and copy the folder"
+        ) from error
 
 
 class Source(msgspec.Struct, frozen=True, omit_defaults=True):

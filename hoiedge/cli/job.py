@@ -30,13 +30,14 @@ class Job:
         tracks: Path | None,
         folder_rate: float | None,
         threads: int | None,
+        also_read: Sequence[Path] = (),
     ) -> None:
         self._sources = sources
         self._targets = targets
         self._folder_rate = rate("folder", folder_rate, FOLDER_RATE)
         self._threads = threads
         self._signal = 0
-        targets.check(len(sources), [*map(Path, sources), *filter(None, [tracks])])
+        targets.check(len(sources), [*map(Path, sources), *filter(None, [tracks]), *also_read])
         for source in sources:
             first_frame(source)
         self._tracks = [read_tracks(tracks, source) if tracks else None for source in sources]

@@ -80,6 +80,8 @@ class Recorder(ExitStack):
             nonlocal warned
             if self._results and result.keyframe:
                 self._results.write(result.to_dict())
+            if result.keyframe:
+                summary.note_intents(result)
             events.update(result)
             if video:
                 video.write(

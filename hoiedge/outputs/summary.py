@@ -9,6 +9,7 @@ from rich.text import Text
 
 from hoiedge.events import Event
 from hoiedge.relations import motion
+from hoiedge.results import Result
 
 _ROWS = 20
 _SPATIAL_ROWS = 5
@@ -20,6 +21,7 @@ class Summary:
     def __init__(self, source: str) -> None:
         self._source = source
         self._count = 0
+        self._intents: dict[str, str] = {}
         self._best: dict[str, list[tuple[float, int, Event]]] = {
             "now": [],
             "spatial": [],
@@ -39,7 +41,20 @@ class Summary:
         if len(self._best[kind]) > (_SPATIAL_ROWS if kind == "spatial" else _ROWS):
             heapq.heappop(self._best[kind])
 
+    def note_intents(self, result: Result) -> None:
+        """Remember the last word on each of the people seen most recently."""
+        for entity in result.entities:
+            if entity.intent:
+                self._intents.pop(str(entity), None)
+                self._intents[str(entity)] = f"{entity} at {result.time:.1f} s: {entity.intent}"
+        self._intents = dict(list(self._intents.items())[-_ROWS:])
+
     def show(self, console: Console) -> None:
+        self._show_events(console)
+        for line in self._intents.values():
+            console.print(Text(line))
+
+    def _show_events(self, console: Console) -> None:
         if not self._count:
             console.print(Text(f"{self._source}: no interactions"))
             return

@@ -11,6 +11,10 @@ _LONG_SIDE = 640
 _MAX_ERROR = 24
 """Mean grey levels by which a point's surroundings may change and still count as found."""
 _MIN_POINTS = 3
+_SMALL, _REACH = 64, 56
+"""In pixels of the reduced picture: the boxes that are searched for once lost, and how far."""
+_MAX_SEARCHES = 6
+_MIN_LIKENESS = 0.7
 
 
 def _grid(across: float, down: float, count: int) -> Array:
@@ -61,7 +65,32 @@ class Flow:
         good = (found.reshape(-1, 1) > 0) & (error.reshape(-1, 1) < _MAX_ERROR)
         moves = np.where(good, (end.reshape(-1, 2) - start) / factor, np.nan)
         camera = _medians(moves[None, : len(scenery)])[0] if len(scenery) else np.zeros(2)
-        return _medians(moves[len(scenery) :].reshape(len(boxes), -1, 2)), np.nan_to_num(camera)
+        moves = moves[len(scenery) :].reshape(len(boxes), -1, 2)
+        shifts = _medians(moves)
+        # A small thing moves as one piece; points that disagree have each found something else.
+        agreeing = (np.abs(moves - shifts[:, None]).sum(2) * factor < 3).sum(1)
+        doubtful = (2 * agreeing < len(_IN_BOX)) & (sizes(boxes).max(1) * factor < _SMALL)
+        for row in np.flatnonzero(doubtful)[:_MAX_SEARCHES]:
+            if (shift := _search(previous, grey, boxes[row] * factor)) is not None:
+                shifts[row] = shift / factor
+        return shifts, np.nan_to_num(camera)
+
+
+def _search(previous: Image, current: Image, box: Array) -> Array | None:
+    """The shift to where a box's pixels are now, if they are found.
+
+    The flow's coarse levels, which find large shifts, see only background around a small object.
+    """
+    limits = current.shape[1::-1] * 2
+    left, top, right, bottom = box.round().clip(0, limits).astype(int)
+    x0, y0, x1, y1 = (box.round() + _REACH * np.array([-1, -1, 1, 1])).clip(0, limits).astype(int)
+    patch = previous[top:bottom, left:right]
+    if min(patch.shape) >= 4 and patch.std() > 4:
+        likeness = cv2.matchTemplate(current[y0:y1, x0:x1], patch, cv2.TM_CCOEFF_NORMED)
+        _, best, _, (x, y) = cv2.minMaxLoc(likeness)
+        if best > _MIN_LIKENESS:
+            return np.array([x0 + x - left, y0 + y - top])
+    return None
 
 
 def _medians(moves: Array) -> Floats:

@@ -5,7 +5,7 @@ Optical flow takes the place of the Kalman filter: half a second is too long to 
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,13 +13,14 @@ from hoiedge.arrays import Floats, Image, Ints
 from hoiedge.boxes import areas, centres, iou, sizes
 from hoiedge.detection.detector import Detections
 from hoiedge.kernels import assign, match_boxes
-from hoiedge.results import PERSON, Entity
+from hoiedge.results import PERSON, Box, Entity
 from hoiedge.tracking.flow import Flow
 
-_SHOWN_UNSEEN = 0.75
-"""Seconds for which a track that the detector misses is still reported."""
+_SUPPORT_MEMORY = 1.0
+_SHOWN = 0.45
+"""The support from which a track is reported: a steady one outlasts 0.8 s without a detection."""
 _KEPT_UNSEEN = 3.0
-"""Seconds for which it can still be picked up again."""
+"""Seconds for which a track can still be picked up again."""
 _VOTE_MEMORY = 5.0
 _DUPLICATE_IOU = 0.7
 
@@ -29,9 +30,13 @@ class _Track:
     label: str
     score: float
     seen: float
+    support: float
+    """0 to 1: how surely the detector has seen it of late. What is not there tends to flicker."""
     id: int = 0
-    """0 until the track is confirmed, so that flickers use up no numbers."""
+    """0 until the track is first reported, so that flickers use up no numbers."""
     missed: bool = False
+    pose: Entity | None = None
+    """The latest detection, if it came with a head or hands."""
     votes: dict[str, float] = field(default_factory=dict)
 
     def observe(self, label: str, score: float, time: float) -> None:
@@ -43,13 +48,28 @@ class _Track:
             self.label = label
         self.score, self.seen, self.missed = score, time, False
 
+    def entity(self, box: Box) -> Entity:
+        if self.pose is None:
+            return Entity(self.id, self.label, box, self.score)
+        return replace(self.pose.moved_to(box), id=self.id, score=self.score)
+
+
+def _pose(found: Detections, row: int) -> Entity | None:
+    if found.heads is None or found.hands is None or found.labels[row] != PERSON:
+        return None
+    box, head, left, right = (
+        None if np.isnan(part).any() else tuple(part.tolist())
+        for part in (found.boxes[row], found.heads[row], *found.hands[row])
+    )
+    return Entity(0, PERSON, box, head=head, hands=(left, right)) if box else None
+
 
 class Tracker:
     """Call `advance` on every frame, then `correct` on those that have detections."""
 
-    def __init__(self, high: float) -> None:
-        """Detections scoring under `high` can only continue tracks."""
-        self._high = high
+    def __init__(self, low: float, high: float) -> None:
+        """Detections scoring from `low` to `high` can only continue tracks."""
+        self._low, self._high, self._sure = low, high, (1 + high) / 2
         self._last_id = 0
         self.reset()
 
@@ -60,7 +80,7 @@ class Tracker:
         self._flow = Flow()
         self._time = -math.inf
         self._size = (0, 0)
-        self._fresh = True
+        self._corrected = -math.inf
         self._tracks: list[_Track] = []
         # Per track: its box, its velocity, and its top speed over the scenery of late, per second.
         self._boxes: Floats = np.zeros((0, 4))
@@ -84,25 +104,30 @@ class Tracker:
     def correct(self, found: Detections) -> None:
         self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])
         matches = self._associate(found)
+        evidence = ((found.scores - self._low) / max(self._sure - self._low, 1e-6)).clip(0, 1)
+        memory = math.exp((self._corrected - self._time) / _SUPPORT_MEMORY)
         for track, row in zip(self._tracks, matches.tolist(), strict=True):
             track.missed = row < 0
+            track.support *= memory
             if row >= 0:
+                track.support += (1 - memory) * float(evidence[row])
                 track.observe(found.labels[row], float(found.scores[row]), self._time)
-                self._confirm(track)
+                track.pose = _pose(found, row)
         self._boxes[matches >= 0] = found.boxes[matches[matches >= 0]]
-        self._keep([track.id > 0 for track in self._tracks])
+        self._keep([track.id > 0 or not track.missed for track in self._tracks])
         self._start_tracks(found, matches[matches >= 0].tolist())
-        self._fresh = False
+        self._corrected = self._time
+        for track in self._tracks:
+            if not track.id and track.support >= _SHOWN:
+                track.id = self._last_id = self._last_id + 1
 
     def entities(self) -> tuple[Entity, ...]:
         visible = self._boxes.clip(0, self._size * 2)
         in_view = areas(visible) > 0.3 * areas(self._boxes)
         shown = (
-            Entity(track.id, track.label, tuple(box), track.score)
+            track.entity(tuple(box))
             for track, box, inside in zip(self._tracks, visible.tolist(), in_view, strict=True)
-            if track.id
-            and inside
-            and (not track.missed or self._time - track.seen <= _SHOWN_UNSEEN)
+            if inside and track.support >= _SHOWN
         )
         return tuple(sorted(shown, key=lambda entity: entity.id))
 
@@ -158,19 +183,16 @@ class Tracker:
         for row in np.flatnonzero(found.scores >= self._high).tolist():
             if row not in taken and not twins[row, taken].any():
                 label, score = found.labels[row], float(found.scores[row])
-                self._tracks.append(_Track(label, score, self._time, votes={label: score}))
+                # The unsure wait for a second sighting, which a single picture could never give.
+                support = 0.65 if score >= self._sure or self._corrected == -math.inf else 0.3
+                track = _Track(label, score, self._time, support, pose=_pose(found, row))
+                track.observe(label, score, self._time)
+                self._tracks.append(track)
                 taken.append(row)
-                # The others wait for a second sighting, which a single picture could never give.
-                if self._fresh or score >= (1 + self._high) / 2:
-                    self._confirm(self._tracks[-1])
         born = found.boxes[taken[matched:]]
         self._boxes = np.concatenate([self._boxes, born])
         self._velocities = np.concatenate([self._velocities, np.zeros((len(born), 2))])
         self._speeds = np.concatenate([self._speeds, np.zeros(len(born))])
-
-    def _confirm(self, track: _Track) -> None:
-        if not track.id:
-            track.id = self._last_id = self._last_id + 1
 
     def _keep(self, wanted: list[bool]) -> None:
         rows = np.flatnonzero(wanted)

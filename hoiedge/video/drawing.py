@@ -18,7 +18,7 @@ _AHEAD: Colour = (255, 110, 255)
 _SPATIAL: Colour = (205, 205, 205)
 _INK: Colour = (20, 20, 20)
 _MAX_LINKS = 12
-_MAX_NAMES = 12
+_MAX_NAMES = 10
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -39,7 +39,8 @@ def draw(image: Image, result: Result) -> Image:
         canvas.label(_caption(link), place, _link_colour(link[0]), centred=True)
     by_interest = sorted(result.entities, key=lambda e: (e.id not in active, e.box[1] - e.box[3]))
     for entity in by_interest[: max(_MAX_NAMES, len(active))]:
-        canvas.label(str(entity), entity.box[:2], _colour(entity))
+        name = f"{entity} {entity.intent}" if entity.intent else str(entity)
+        canvas.label(name, entity.box[:2], _colour(entity))
     return canvas.image
 
 
@@ -137,7 +138,8 @@ class _Canvas:
         width, height = width + 2 * margin, height + 2 * margin
         x, y = _pixel(place)
         left = max(0, min(x - centred * width // 2, self.image.shape[1] - width))
-        for step in (-1, 0, -2, 1, -3, 2):
+        # A name must touch its box; a caption can slide along its link.
+        for step in (-1, 0, 1, -2, 2) if centred else (-1, 0):
             top = max(0, min(y + step * height, self.image.shape[0] - height))
             right, bottom = left + width, top + height
             if not any(

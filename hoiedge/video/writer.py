@@ -37,11 +37,12 @@ class VideoWriter:
         if self._size[0] % 2 or self._size[1] % 2:  # 4:2:0 needs even sides
             padding = 0, self._size[1] % 2, 0, self._size[0] % 2
             image = cv2.copyMakeBorder(image, *padding, cv2.BORDER_REPLICATE)
-        frame = av.VideoFrame.from_ndarray(cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420), "yuv420p")
+        planes: Image = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
+        frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
         ticks = max(self._ticks + 1, round(time / _TICK))
         if self._ticks >= 0:
             self._step = ticks - self._ticks
-        frame.pts, frame.time_base = self._ticks, _ = ticks, _TICK
+        frame.pts, frame.time_base, self._ticks = ticks, _TICK, ticks
         self._encode(frame)
 
     def _configure(self, width: int, height: int) -> None:

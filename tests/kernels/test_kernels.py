@@ -97,8 +97,8 @@ def test_other_threads_run_during_a_call():
 def test_clean_under_sanitizers(tmp_path):
     kernels, program = ROOT / "kernels", tmp_path / "exercise"
     sources = [kernels / "assignment.c", kernels / "boxes.c", ROOT / "tests/kernels/exercise.c"]
-    flags = "-std=c11 -O1 -Wall -Wextra -Wconversion -Werror -fno-sanitize-recover=all".split()
-    sanitizers = "-fsanitize=address,undefined"
-    subprocess.run(["cc", *flags, sanitizers, "-I", kernels, *sources, "-o", program], check=True)
+    flags = ["-std=c11", "-O1", "-Wall", "-Wextra", "-Wconversion", "-Werror"]
+    flags += ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+    subprocess.run(["cc", *flags, "-I", kernels, *sources, "-o", program], check=True)
     run = subprocess.run([program], capture_output=True, text=True, check=False)
     assert (run.returncode, run.stderr) == (0, "")

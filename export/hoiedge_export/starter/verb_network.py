@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hoiedge_export.starter.encoder import EncoderLayer
+
 WIDTH = 128
 _HEADS = 4
 _LAYERS = 2
@@ -45,23 +47,6 @@ def pair_geometry(subject: Tensor, target: Tensor) -> Tensor:
     return torch.cat(parts, -1)
 
 
-class _EncoderLayer(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(WIDTH), nn.LayerNorm(WIDTH)
-        self.project, self.merge = nn.Linear(WIDTH, 3 * WIDTH), nn.Linear(WIDTH, WIDTH)
-        self.expand, self.shrink = nn.Linear(WIDTH, 2 * WIDTH), nn.Linear(2 * WIDTH, WIDTH)
-
-    def forward(self, tokens: Tensor, bias: Tensor) -> Tensor:
-        count = tokens.shape[0]
-        split = self.project(self.norm1(tokens)).reshape(count, -1, 3 * _HEADS, WIDTH // _HEADS)
-        query, key, value = split.transpose(1, 2).split(_HEADS, 1)
-        weights = (query @ key.transpose(2, 3) * (WIDTH // _HEADS) ** -0.5 + bias).softmax(-1)
-        tokens = tokens + self.merge((weights @ value).transpose(1, 2).reshape(count, -1, WIDTH))
-        update: Tensor = self.shrink(self.expand(self.norm2(tokens)).relu())
-        return tokens + update
-
-
 class VerbNetwork(nn.Module):
     """Each pair attends to the global token and to the pairs that share an entity with it.
 
@@ -75,7 +60,7 @@ class VerbNetwork(nn.Module):
         self.shift_and_gain = nn.Linear(32, 4 * WIDTH)
         self.embed = nn.Linear(2 * WIDTH, WIDTH)
         self.global_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
-        self.layers = nn.ModuleList(_EncoderLayer() for _ in range(_LAYERS))
+        self.layers = nn.ModuleList(EncoderLayer(WIDTH, _HEADS) for _ in range(_LAYERS))
         self.norm = nn.LayerNorm(WIDTH)
         self.head = nn.Linear(WIDTH, verbs)
         self.prior = nn.Embedding(classes, verbs)

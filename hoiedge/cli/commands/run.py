@@ -6,16 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from hoiedge.errors import UsageError
+from hoiedge.cli.options import parse_horizons
 
 app = typer.Typer()
-
-
-def _numbers(text: str) -> list[float]:
-    try:
-        return [float(part) for part in text.split(",") if part.strip()]
-    except ValueError:
-        raise UsageError(f"--horizons takes seconds such as 0,1,3, not {text!r}") from None
 
 
 @app.command()
@@ -31,6 +24,9 @@ def run(
     footage: Annotated[bool, Option(help="Show the picture under the annotations.")] = True,
     tracks: Annotated[
         Path | None, Option(help="Your own boxes, as JSON lines or MOTChallenge text.")
+    ] = None,
+    intent: Annotated[
+        Path | None, Option(help="Also tell intention and task, with this model from `intent fit`.")
     ] = None,
     threshold: Annotated[float | None, Option(help="The least score reported.")] = None,
     classes: Annotated[str | None, Option(help="Keep only people and these: cup,bottle")] = None,
@@ -49,8 +45,9 @@ def run(
     from hoiedge.outputs.recorder import Targets
     from hoiedge.pipeline import Pipeline
 
-    chosen_horizons = None if horizons is None else _numbers(horizons)
-    job = Job(sources, Targets(output, events, video, footage), tracks, folder_rate, threads)
+    chosen_horizons = parse_horizons(horizons)
+    targets = Targets(output, events, video, footage)
+    job = Job(sources, targets, tracks, folder_rate, threads, also_read=[intent] if intent else [])
     pipeline = Pipeline(
         model,
         device,
@@ -62,5 +59,6 @@ def run(
         keyframe_rate=keyframe_rate,
         threads=threads,
         precision=precision,
+        intent=intent,
     )
     raise typer.Exit(job.run(pipeline))

@@ -1,0 +1,32 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BUILD_INPUTS := pyproject.toml $(wildcard kernels/*)
+
+.PHONY: run test lint
+
+# make run VIDEO=clip.mp4 [ARGS="--video out.mp4"]
+run: export CLIP = $(value VIDEO)
+run: $(VENV)/.run
+	@$(BIN)/hoiedge run "$${CLIP:?name a video: make run VIDEO=clip.mp4}" $(ARGS)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.run: $(BUILD_INPUTS) | $(BIN)/python
+	@echo "installing hoiedge in $(VENV)" >&2
+	@$(BIN)/pip install --quiet --editable '.[cpu]' >&2
+	@touch $@
+
+$(VENV)/.test: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
+	$(BIN)/pip install --quiet --editable '.[cpu,export,test]'
+	@touch $@ $(VENV)/.run

@@ -1,0 +1,32 @@
+import pytest
+
+from hoiedge import Entity, EventTracker, Interaction, Result
+
+PERSON, CUP = Entity(1, "person", (0, 0, 9, 9)), Entity(2, "cup", (0, 0, 2, 2))
+
+
+def spans(pattern, period=0.5):
+    """Keyframes with (#) and without (.) the interaction, to the events' times."""
+    started, ended = [], []
+    tracker = EventTracker(started.append, ended.append)
+    for k, mark in enumerate(pattern):
+        held = (Interaction(PERSON, "hold", CUP, 0.8),) * (mark == "#")
+        tracker.update(Result("a", k, k * period, (9, 9), (PERSON, CUP), held))
+    tracker.close()
+    assert [event.start for event in started] == [event.start for event in ended]
+    assert all(event.score == pytest.approx(0.8) for event in ended)
+    return [(event.start, event.end) for event in ended]
+
+
+def test_a_short_gap_does_not_split_an_event():
+    assert spans(".##.#..##.") == [(0.5, 4)]
+    assert spans("##.##", period=5) == [(0, 20)]
+
+
+def test_a_long_gap_does():
+    assert spans("##...###") == [(0, 0.5), (2.5, 3.5)]
+
+
+def test_one_keyframe_is_no_event_except_in_a_single_picture():
+    assert spans("..#....#") == []
+    assert spans("#") == [(0, 0)]
