@@ -10,21 +10,9 @@ import numpy as np
 from hoiedge.errors import UsageError
 from hoiedge.labels import Vocabulary
 from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity
-from hoiedge.video.sources import check_size
 
 MAX_ENTITIES = 2000
 _MAX_COORDINATE = 1e6
-
-
-def check_frame(frame: object) -> None:
-    if not isinstance(frame, np.ndarray):
-        raise UsageError(f"a frame must be a NumPy array, not {type(frame).__name__}")
-    if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3 or not frame.size:
-        raise UsageError(
-            "a frame must be BGR uint8 of shape (height, width, 3), "
-            f"not {frame.dtype} of shape {frame.shape}"
-        )
-    check_size(frame.shape[1], frame.shape[0], "the frame")
 
 
 def checked_time(time: float, previous: float) -> float:

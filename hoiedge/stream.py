@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hoiedge.arrays import Image
-from hoiedge.checks import check_frame, checked_entities, checked_time
+from hoiedge.checks import checked_entities, checked_time
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import UsageError
 from hoiedge.gaze.stage import GazeModels, GazeStage
@@ -17,6 +17,7 @@ from hoiedge.results import Entity, Interaction, Result
 from hoiedge.settings import Settings
 from hoiedge.timing import Cadence, Stopwatch
 from hoiedge.tracking.tracker import Tracker
+from hoiedge.video.pixels import checked_size, to_bgr
 
 _MAX_PAUSE = 3.0
 """Seconds without a frame, beyond a keyframe's period, after which the past is no guide."""
@@ -58,15 +59,22 @@ class Stream:
         self._interactions: tuple[Interaction, ...] = ()
         self._truncated = False
 
-    def push(self, frame: Image, time: float, entities: Iterable[Entity] | None = None) -> Result:
-        """Take the next frame, BGR [height, width, 3], shown at `time` seconds.
+    def push(
+        self,
+        frame: Image,
+        time: float,
+        entities: Iterable[Entity] | None = None,
+        pixel_format: str = "bgr",
+    ) -> Result:
+        """Take the next frame, shown at `time` seconds. It is neither changed nor kept.
 
-        `entities` are the caller's own tracks, in place of the detector's. The frame is not kept.
+        "bgr" and "rgb" are uint8 [height, width, 3]; "nv12" is uint8 [height * 3 / 2, width].
+        Rows may be strided. `entities` are the caller's own tracks, in place of the detector's.
         """
-        check_frame(frame)
+        size = checked_size(frame, pixel_format)
         time = checked_time(time, self._time)
         given = None if entities is None else checked_entities(entities)
-        size = frame.shape[1], frame.shape[0]
+        frame = to_bgr(frame, pixel_format)
         if size != self._size or time - self._time > _MAX_PAUSE + 1 / self._keyframes.rate:
             self.reset()
         present = self._track(frame, time) if given is None else given

@@ -3,11 +3,15 @@
 import subprocess
 import sys
 
+import av
+import cv2
 import numpy as np
 import pytest
 
 from hoiedge import Entity, Pipeline, UsageError
 from hoiedge.timing import Cadence
+from hoiedge.video.pixels import to_bgr
+from tests.support import texture
 
 FRAME = np.zeros((720, 1280, 3), np.uint8)
 RIDER = Entity(1, "person", (440, 100, 600, 480))
@@ -115,6 +119,8 @@ def test_wrong_settings_are_named(settings, message):
         ((None, 2), "NumPy array"),
         ((FRAME.astype(float), 2), "uint8"),
         ((FRAME[..., 0], 2), "shape"),
+        ((FRAME, 2, None, "nv12"), "NV12"),
+        ((FRAME, 2, None, "yuy2"), "unknown pixel format"),
         ((FRAME, float("nan")), "seconds"),
         ((FRAME, 0.5), "went back"),
         ((FRAME, 2, [RIDER, RIDER]), "two entities"),
@@ -143,3 +149,14 @@ def test_the_runtime_imports_no_torch_and_the_package_no_numpy():
         "hoiedge.Pipeline(); assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("pixel_format", ["bgr", "rgb", "nv12"])
+def test_each_pixel_format_with_padded_rows_is_the_same_picture(pipeline, pixel_format):
+    picture = cv2.GaussianBlur(texture(np.random.default_rng(0), 120, 160), (0, 0), 3)
+    name = {"bgr": "bgr24", "rgb": "rgb24", "nv12": "nv12"}[pixel_format]
+    packed = av.VideoFrame.from_ndarray(picture, "bgr24").to_ndarray(format=name)
+    padded = np.concatenate([packed, np.zeros_like(packed[:, :32])], 1)[:, :160]
+    padded.flags.writeable = False
+    assert np.abs(to_bgr(padded, pixel_format).astype(int) - picture).mean() < 3
+    assert pipeline.stream().push(padded, 0, None, pixel_format).size == (160, 120)
