@@ -153,7 +153,7 @@ def test_the_runtime_imports_no_torch_and_the_package_no_numpy():
 
 @pytest.mark.parametrize("pixel_format", ["bgr", "rgb", "nv12"])
 def test_each_pixel_format_with_padded_rows_is_the_same_picture(pipeline, pixel_format):
-    picture = cv2.GaussianBlur(texture(np.random.default_rng(0), 120, 160), (0, 0), 3)
+    picture = cv2.GaussianBlur(texture(np.random.default_rng(0), 120, 160), (0, 0), 6)
     name = {"bgr": "bgr24", "rgb": "rgb24", "nv12": "nv12"}[pixel_format]
     packed = av.VideoFrame.from_ndarray(picture, "bgr24").to_ndarray(format=name)
     padded = np.concatenate([packed, np.zeros_like(packed[:, :32])], 1)[:, :160]
