@@ -1,5 +1,6 @@
 """What a stream reports. Coordinates are pixels of the upright picture; times are seconds."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -37,6 +38,20 @@ class Gaze:
     """[64, 64] stretched over the whole picture, higher where the gaze more likely rests."""
     in_frame: float | None = None
     """The probability that the target is in the picture, where the model gives one."""
+    origin: Point | None = None
+    """Between the eyes."""
+    confidence: float | None = None
+    """0 to 1: how sure `direction` is."""
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = {
+            "point": _pixels(self.point),
+            "origin": _pixels(self.origin),
+            "direction": self.direction and [round(value, 3) for value in self.direction],
+            "confidence": self.confidence and round(self.confidence, 3),
+            "in_frame": self.in_frame and round(self.in_frame, 3),
+        }
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +68,8 @@ class Entity:
     """The person's left and right wrist."""
     skeleton: Floats | None = field(default=None, compare=False, repr=False)
     """[9, 4] per `JOINTS`: x, y, z in metres from the hips (axes as for gaze), and a confidence."""
+    actions: Mapping[str, float] | None = field(default=None, compare=False, repr=False)
+    """Which of 40 everyday actions the person looks most like; the shares add up to 1."""
     intent: Intent | None = None
 
     def __str__(self) -> str:
@@ -80,11 +97,7 @@ class Entity:
         }
         if self.label == PERSON:
             fields["head"] = _pixels(self.head)
-            fields["gaze"] = self.gaze and {"point": _pixels(self.gaze.point)}
-            if self.gaze and self.gaze.direction:
-                fields["gaze"]["direction"] = [round(v, 3) for v in self.gaze.direction]
-            if self.gaze and self.gaze.in_frame is not None:
-                fields["gaze"]["in_frame"] = round(self.gaze.in_frame, 3)
+            fields["gaze"] = self.gaze and self.gaze.to_dict()
             fields["hands"] = [_pixels(hand) for hand in self.hands]
         if self.intent:
             fields["intent"] = self.intent.to_dict()

@@ -68,6 +68,14 @@ class DetectorSpec(Record, frozen=True):
 class GazeSpec(Record, frozen=True):
     follower: str
     """The graph that turns heads into gaze heatmaps."""
+    person: str | None = None
+    """A network that finds head, hands and skeleton in each person's crop."""
+    actions: tuple[str, ...] = ()
+    """The names of that network's actions."""
+    budget: Count = 6
+    """People that it looks at per keyframe; more take turns."""
+    head_detector: DetectorSpec | None = None
+    """A detector for the whole frame, whose class `head` is matched to people."""
 
 
 class Head(Record, frozen=True):
