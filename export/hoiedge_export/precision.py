@@ -12,26 +12,29 @@ from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 
 from hoiedge.arrays import Array
+from hoiedge_export.onnx_graphs import MOVES, between, element_types
 
 _HEAVY = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
-# These stay in FP16 between heavy operators. The rest (norms of vectors, box arithmetic, the final
-# sigmoids) would overflow or lose digits that matter.
-_BETWEEN = {
-    *("Add", "Sub", "Mul", "Relu", "Erf", "Tanh", "Softmax", "LayerNormalization"),
-    *("BatchNormalization", "MaxPool", "AveragePool", "GlobalAveragePool", "Identity", "Shape"),
-    *("Reshape", "Transpose", "Flatten", "Squeeze", "Unsqueeze", "Expand", "Concat", "Split"),
-    *("Slice", "Gather"),
+# These stay in FP16 between heavy operators. The rest (norms of vectors, and all that follows the
+# last heavy operator, such as box arithmetic) would overflow or lose digits that matter.
+_BETWEEN = MOVES | {
+    *("Add", "Sub", "Mul", "Relu", "LeakyRelu", "Sigmoid", "HardSigmoid", "HardSwish", "Erf"),
+    *("Tanh", "Softmax", "LayerNormalization", "BatchNormalization", "Resize"),
+    *("MaxPool", "AveragePool", "GlobalAveragePool"),
 }
 
 
 def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
-    """Run the matrix products and convolutions, and the layers between them, in FP16."""
-    result = onnx.shape_inference.infer_shapes(model)
-    graph = result.graph
+    """Run the matrix products and convolutions, and the layers between them, in FP16.
+
+    Those that are already quantised are left alone.
+    """
+    graph = onnx.GraphProto()
+    graph.CopyFrom(model.graph)
     weights = {tensor.name: tensor for tensor in graph.initializer}
-    typed = (*graph.input, *graph.value_info, *graph.output)
-    floats = {v.name for v in typed if v.type.tensor_type.elem_type == TensorProto.FLOAT}
-    floats |= {name for name, tensor in weights.items() if tensor.data_type == TensorProto.FLOAT}
+    floats = {name for name, kind in element_types(model).items() if kind == TensorProto.FLOAT}
+    quantised = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    inner = between(graph, lambda node: node.op_type in _HEAVY)
     nodes: list[onnx.NodeProto] = []
     born_half: set[str] = set()
     cast: set[str] = set()
@@ -52,9 +55,14 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
         return wanted
 
     for node in graph.node:
-        follows = node.op_type in _BETWEEN and not born_half.isdisjoint(node.input)
-        half = node.op_type in _HEAVY or follows
-        node.input[:] = [named(name, half) for name in node.input]
+        if node.op_type in _HEAVY:
+            half = quantised.isdisjoint(node.input)
+        else:
+            fits = node.op_type in _BETWEEN and not inner.isdisjoint(node.output)
+            half = (fits or node.op_type == "Shape") and not born_half.isdisjoint(node.input)
+        # Resize takes its scales in FP32 whatever it resizes.
+        data = 1 if node.op_type == "Resize" else len(node.input)
+        node.input[:] = [named(name, half and k < data) for k, name in enumerate(node.input)]
         if half:
             born_half.update(floats.intersection(node.output))
             node.output[:] = [named(name, True) for name in node.output]
@@ -62,12 +70,34 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
     for output in graph.output:
         named(output.name, False)
 
-    used = {name for node in nodes for name in node.input}
-    kept = [tensor for tensor in graph.initializer if tensor.name in used]
-    converted = helper.make_graph(nodes, graph.name, graph.input, graph.output, kept)
-    return helper.make_model(
-        converted, opset_imports=model.opset_import, ir_version=model.ir_version
-    )
+    return _rebuilt(model, nodes, graph.initializer)
+
+
+def with_fp16_rounding(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The graph as a GPU runs it, for measuring on a CPU: each FP16 tensor is really rounded.
+
+    ONNX Runtime on a CPU keeps FP32 between FP16 operators, which would hide an overflow.
+    """
+    result = onnx.ModelProto()
+    result.CopyFrom(model)
+    types, nodes = element_types(model), []
+    for tensor in result.graph.initializer:
+        if tensor.data_type == TensorProto.FLOAT16:
+            widened = numpy_helper.to_array(tensor).astype(np.float32)
+            tensor.CopyFrom(numpy_helper.from_array(widened, tensor.name))
+    for node in result.graph.node:
+        nodes.append(node)
+        for k, name in enumerate(node.output):
+            if types.get(name) != TensorProto.FLOAT16:
+                continue
+            if node.op_type == "Cast":
+                node.attribute[0].i = TensorProto.FLOAT
+            node.output[k] = exact = f"{name}.exact"
+            nodes += [
+                helper.make_node("Cast", [exact], [f"{name}.half"], to=TensorProto.FLOAT16),
+                helper.make_node("Cast", [f"{name}.half"], [name], to=TensorProto.FLOAT),
+            ]
+    return _rebuilt(model, nodes, result.graph.initializer)
 
 
 def to_int8(
@@ -75,8 +105,9 @@ def to_int8(
 ) -> onnx.ModelProto:
     """Quantise the convolutional part statically, with the ranges that `calibration` produces.
 
-    `symmetric` gives TensorRT's form. Otherwise it is the CPU's: unsigned activations, and weights
-    of 7 bits, which cannot saturate on processors without VNNI.
+    `symmetric` gives TensorRT's form: only what enters a convolution is quantised, so that what
+    follows can be fused into it, and the rest of the graph is in FP16. Otherwise it is the CPU's:
+    unsigned activations, and weights of 7 bits, which cannot saturate on processors without VNNI.
     """
     samples = iter(calibration)
 
@@ -84,21 +115,28 @@ def to_int8(
         def get_next(self) -> Mapping[str, Array] | None:
             return next(samples, None)
 
+    kinds = ["Conv"] if symmetric else ["Conv", "Add", "Relu", "MaxPool"]
+    part = between(model.graph, lambda node: node.op_type == "Conv")
     with _round_trip(model) as (source, target):
         quantization.quantize_static(
             source,
             target,
             Reader(),
             quant_format=quantization.QuantFormat.QDQ,
-            op_types_to_quantize=["Conv", "Add", "Relu", "MaxPool"],
-            nodes_to_quantize=_convolutional_part(model.graph),
+            op_types_to_quantize=kinds,
+            nodes_to_quantize=[node.name for node in model.graph.node if node.output[0] in part],
             per_channel=True,
             reduce_range=not symmetric,
             activation_type=quantization.QuantType["QInt8" if symmetric else "QUInt8"],
             weight_type=quantization.QuantType.QInt8,
-            extra_options={"ActivationSymmetric": symmetric, "QuantizeBias": not symmetric},
+            extra_options={
+                "ActivationSymmetric": symmetric,
+                "QuantizeBias": not symmetric,
+                "OpTypesToExcludeOutputQuantization": kinds if symmetric else [],
+            },
         )
-        return onnx.load(target)
+        quantised = onnx.load(target)
+    return to_fp16(quantised) if symmetric else quantised
 
 
 def to_dynamic_int8(model: onnx.ModelProto, nodes: list[str] | None = None) -> onnx.ModelProto:
@@ -110,18 +148,13 @@ def to_dynamic_int8(model: onnx.ModelProto, nodes: list[str] | None = None) -> o
         return onnx.load(target)
 
 
-def _convolutional_part(graph: onnx.GraphProto) -> list[str]:
-    """The convolutions, and the nodes that lie between two of them."""
-    after: set[str] = set()
-    for node in graph.node:
-        if node.op_type == "Conv" or (node.op_type != "Shape" and after.intersection(node.input)):
-            after.update(node.output)
-    before: set[str] = set()
-    for node in reversed(graph.node):
-        if node.op_type == "Conv" or before.intersection(node.output):
-            before.update(node.input, node.output)
-    between = after & before
-    return [node.name for node in graph.node if node.output[0] in between]
+def _rebuilt(
+    model: onnx.ModelProto, nodes: list[onnx.NodeProto], weights: Iterable[TensorProto]
+) -> onnx.ModelProto:
+    used = {name for node in nodes for name in node.input}
+    kept = [tensor for tensor in weights if tensor.name in used]
+    graph = helper.make_graph(nodes, model.graph.name, model.graph.input, model.graph.output, kept)
+    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)
 
 
 @contextmanager

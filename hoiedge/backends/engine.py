@@ -26,6 +26,8 @@ class Engine(Protocol):
 
 class Backend(Protocol):
     device: Device
+    description: str
+    """The library and its version, and the GPU where that is known."""
 
     def load(self, path: Path, graph: Graph) -> Engine:
         """Make one of the graph's variants runnable."""

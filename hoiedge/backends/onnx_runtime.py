@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hoiedge.backends.engine import Engine, Tensor
+from hoiedge.backends.installing import NotInstalled, install
 from hoiedge.bundles.manifest import Device, Graph
 from hoiedge.errors import BundleError, DeviceError
 
@@ -15,9 +16,10 @@ def import_onnxruntime() -> Any:
     try:
         import onnxruntime
     except ImportError as error:
-        raise DeviceError(
-            "ONNX Runtime is not installed; from the project's folder, run: pip install '.[cpu]'"
-        ) from error
+        raise NotInstalled(f"ONNX Runtime does not load ({error}); {install('cpu')}") from error
+    # Removing one of two builds that shared a folder leaves the other one hollow.
+    if not hasattr(onnxruntime, "InferenceSession"):
+        raise DeviceError(f"ONNX Runtime's installation is damaged; {install('cpu')}")
     onnxruntime.disable_telemetry_events()
     return onnxruntime
 
@@ -26,16 +28,20 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def session_options(threads: int | None) -> Any:
+    options = import_onnxruntime().SessionOptions()
+    options.intra_op_num_threads = threads or usable_cores()
+    options.log_severity_level = 3
+    # Idle workers would otherwise spin on the cores that decoding and the next graph need.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return options
+
+
 class CpuEngine:
     def __init__(self, model: Path | bytes, threads: int | None = None) -> None:
-        onnxruntime = import_onnxruntime()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads or usable_cores()
-        options.log_severity_level = 3
-        # Idle workers would otherwise spin on the cores that decoding and the next graph need.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        options = session_options(threads)
         try:
-            self._session = onnxruntime.InferenceSession(
+            self._session = import_onnxruntime().InferenceSession(
                 model if isinstance(model, bytes) else str(model),
                 options,
                 providers=["CPUExecutionProvider"],
@@ -54,7 +60,7 @@ class CpuBackend:
     device: Device = "cpu"
 
     def __init__(self, threads: int | None = None) -> None:
-        import_onnxruntime()
+        self.description = f"ONNX Runtime {import_onnxruntime().__version__}"
         self._threads = threads
 
     def load(self, path: Path, graph: Graph) -> Engine:

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from hoiedge.arrays import Floats, Image, Ints
 from hoiedge.backends.engine import Engine
 from hoiedge.backends.offer import require
-from hoiedge.boxes import iou, sizes
+from hoiedge.boxes import sizes
 from hoiedge.bundles.manifest import DetectorSpec, Resize
+from hoiedge.detection.pose import heads_and_hands
 from hoiedge.video.scaling import scaled
 
 _LETTERBOX_GREY = 114
@@ -48,34 +50,48 @@ def prepare(frame: Image, resize: Resize) -> tuple[Image, Floats]:
     return canvas, covered * np.tile(whole[2:] / np.array(inner, np.float32), 2)
 
 
-def suppress(boxes: Floats, classes: Ints, overlap: float) -> list[int]:
+def suppress(boxes: Floats, scores: Floats, classes: Ints, overlap: float) -> Ints:
     """The rows that survive non-maximum suppression within each class; the strongest come first."""
-    rivals = (iou(boxes[:, None], boxes) > overlap) & (classes[:, None] == classes)
-    beaten = np.zeros(len(boxes), bool)
-    kept = []
-    for row in range(len(boxes)):
-        if not beaten[row]:
-            kept.append(row)
-            beaten |= rivals[row]
-    return kept
+    # OpenCV keeps classes apart by shifting their boxes, which holds only for positive corners.
+    corners = boxes[:, :2] - boxes.min(initial=0)
+    rectangles = np.concatenate([corners, sizes(boxes)], 1).tolist()
+    kept = cv2.dnn.NMSBoxesBatched(rectangles, scores.tolist(), classes.tolist(), 0, overlap)
+    return np.asarray(kept, np.int64)
 
 
 class Detector:
+    """The graph gives `boxes` [N, 4] in fractions of its input, `scores` and `classes` [N].
+
+    A pose detector adds `keypoints` [N, 17, 3]: x and y as fractions, and a confidence.
+    """
+
     def __init__(self, engine: Engine, spec: DetectorSpec) -> None:
         require(spec.graph, "input", engine.inputs, {"image"})
         require(spec.graph, "output", ("boxes", "scores", "classes"), set(engine.outputs))
         self.spec = spec
         self._engine = engine
+        # Classes with one label (`adult` and `child` as `person`) suppress each other.
+        self._kinds = np.unique(spec.labels, return_inverse=True)[1]
 
     def __call__(self, frame: Image) -> Detections:
         image, covered = prepare(frame, self.spec.resize)
         found = self._engine.run({"image": image})
-        rows = np.argsort(-found["scores"], kind="stable")
-        rows = rows[found["scores"][rows] >= self.spec.low]
-        rows = rows[suppress(found["boxes"][rows], found["classes"][rows], self.spec.overlap)]
-        boxes = found["boxes"][rows] * np.tile(sizes(covered), 2) + np.tile(covered[:2], 2)
-        boxes = boxes.clip(0, np.tile(frame.shape[1::-1], 2)).astype(np.float32)
+        boxes, scores, classes = found["boxes"], found["scores"], found["classes"]
+        rows = np.flatnonzero(scores >= self.spec.low)
+        rows = rows[np.isfinite(boxes[rows]).all(1)]
+        kinds = self._kinds[classes[rows]]
+        rows = rows[suppress(boxes[rows], scores[rows], kinds, self.spec.overlap)]
+
+        def in_pixels(points: Floats) -> Floats:
+            return np.asarray(points * sizes(covered) + covered[:2], np.float32)
+
+        limits = np.array(frame.shape[1::-1], np.float32)
+        boxes = in_pixels(boxes[rows].reshape(-1, 2, 2)).clip(0, limits).reshape(-1, 4)
         inside = (sizes(boxes) > 0).all(1)
         rows = rows[inside]
-        labels = tuple(self.spec.labels[k] for k in found["classes"][rows])
-        return Detections(boxes[inside], found["scores"][rows], labels)
+        heads = hands = None
+        if "keypoints" in found:
+            keypoints = found["keypoints"][rows]
+            heads, hands = heads_and_hands(in_pixels(keypoints[..., :2]), keypoints[..., 2])
+        labels = tuple(self.spec.labels[k] for k in classes[rows])
+        return Detections(boxes[inside], scores[rows], labels, heads, hands)

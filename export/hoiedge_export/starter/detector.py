@@ -5,8 +5,9 @@ from pathlib import Path
 from hoiedge.bundles.hub import HubFile
 from hoiedge.bundles.manifest import DetectorSpec, Graph, Resize
 from hoiedge.bundles.writer import BundleWriter
-from hoiedge.detection.detector import MIN_SIDE, prepare
+from hoiedge.detection.detector import prepare
 from hoiedge.video.sources import read_frames
+from hoiedge_export.detectors.candidate import dimensions
 from hoiedge_export.detectors.transformers import TransformersDetector
 from hoiedge_export.hollow import Hollower
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8
@@ -30,8 +31,9 @@ def pack_detector(writer: BundleWriter, calibration: Path) -> tuple[DetectorSpec
         writer.add("detector", hollow(int8), "int8", ("cpu",)),
         writer.add("detector", hollow(to_fp16(fp32)), "fp16"),
         writer.add("detector", hollow(fp32)),
+        writer.add(
+            "detector", hollow(to_int8(fp32, samples, symmetric=True)), "int8", ("tensorrt",)
+        ),
     )
-    long, short = _RESIZE.size
-    dimensions = {"height": (MIN_SIDE, short, long), "width": (MIN_SIDE, long, long)}
-    spec = DetectorSpec("detector", detector.labels, _RESIZE, low=0.3, high=0.7)
-    return spec, Graph(variants, dimensions)
+    spec = DetectorSpec("detector", detector.labels, _RESIZE, low=0.4, high=0.85)
+    return spec, Graph(variants, dimensions(_RESIZE))

@@ -1,0 +1,145 @@
+"""A user's detector into a bundle, in each precision that suits it."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import onnx
+
+from hoiedge.arrays import Image
+from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.boxes import iou
+from hoiedge.bundles.manifest import DetectorSpec, Device, Graph, Variant
+from hoiedge.bundles.writer import BundleWriter
+from hoiedge.detection.detector import MIN_SIDE, Detections, Detector, prepare
+from hoiedge.errors import InputError, UsageError
+from hoiedge.labels import Vocabulary, tidy
+from hoiedge.results import PERSON
+from hoiedge_export.conformance import tensorrt_faults
+from hoiedge_export.detectors.candidate import Candidate, Size, dimensions
+from hoiedge_export.detectors.ultralytics import load_checkpoint
+from hoiedge_export.detectors.yolo import load_yolo
+from hoiedge_export.precision import to_fp16, to_int8
+
+log = logging.getLogger(__name__)
+
+MAX_SIDE = 4096
+_INT8_RECALL = 0.9
+"""The share of FP32's confident detections that an INT8 graph must also make."""
+
+
+def load_detector(
+    source: str | Path, size: Size | None = None, labels: Sequence[str] = ()
+) -> Candidate:
+    """An Ultralytics `.pt`, a YOLO `.onnx`, or a `transformers` detector's hub name or folder.
+
+    `size` and `labels` replace the detector's own. Only ONNX does without PyTorch.
+    """
+    if size and not all(MIN_SIDE <= side <= MAX_SIDE for side in size):
+        raise UsageError(f"a detector's width and height must be from {MIN_SIDE} to {MAX_SIDE}")
+    path = Path(source)
+    suffix = "" if path.is_dir() else path.suffix.lower()
+    if suffix in (".pt", ".onnx"):
+        if not path.is_file():
+            raise InputError(f"there is no detector file {path}; download it and name its path")
+        candidate = (load_yolo if suffix == ".onnx" else load_checkpoint)(path, size, labels)
+    elif path.is_file():
+        raise InputError(f"{path} is neither .pt nor .onnx; bring the model that it was made from")
+    else:
+        try:
+            from hoiedge_export.detectors.transformers import load_transformers
+        except ImportError as error:
+            raise InputError(
+                f"exporting {source} needs {error.name}; from the project's folder, run: "
+                "pip install '.[export]'"
+            ) from error
+        candidate = load_transformers(str(source), size, labels)
+    # Only what is called `person` becomes the subject of a pair.
+    people = Vocabulary([PERSON])
+    names = (PERSON if people.find(name) == 0 else tidy(name) for name in candidate.labels)
+    return replace(candidate, labels=tuple(names))
+
+
+def match_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The labels that mean none of the classes, and the classes that no label means."""
+    vocabulary = Vocabulary(classes)
+    rows = {label: vocabulary.find(label) for label in labels}
+    return (
+        [label for label, row in rows.items() if row is None],
+        [name for row, name in enumerate(classes) if row not in rows.values()],
+    )
+
+
+def report_classes(labels: Sequence[str], classes: Sequence[str]) -> None:
+    """Say how a detector's classes fit the relation model's; refuse one that finds no people."""
+    if PERSON not in labels:
+        raise InputError(
+            f"the detector has no class for people, only {', '.join(labels)}; "
+            "if one of these is, rename it to person with --detector-classes"
+        )
+    unknown, unreached = match_classes(labels, classes)
+    if unknown:
+        log.info("unknown to the model, so with spatial predicates only: %s", ", ".join(unknown))
+    if unreached:
+        log.info("known to the model, but out of the detector's reach: %s", ", ".join(unreached))
+
+
+def write_detector(
+    candidate: Candidate,
+    writer: BundleWriter,
+    role: str = "detector",
+    calibration: Sequence[Image] = (),
+) -> tuple[DetectorSpec, Graph]:
+    """FP16 for GPUs and FP32; with frames to calibrate on, also INT8, which is never a default."""
+    spec = DetectorSpec(
+        role, candidate.labels, candidate.resize, candidate.low, candidate.high, candidate.overlap
+    )
+    gpus: tuple[Device, ...] = ("cuda", "tensorrt")
+    if faults := tensorrt_faults(candidate.model):
+        log.warning("the %s will not run on TensorRT, which refuses %s", role, "; ".join(faults))
+        gpus = ("cuda",)
+    variants = [
+        writer.add(role, to_fp16(candidate.model), "fp16", gpus),
+        writer.add(role, candidate.model, "fp32", ("cpu", *gpus)),
+    ]
+    if calibration:
+        variants += _write_int8(candidate.model, spec, writer, calibration, "tensorrt" in gpus)
+    return spec, Graph(tuple(variants), dimensions(spec.resize))
+
+
+def _write_int8(
+    model: onnx.ModelProto,
+    spec: DetectorSpec,
+    writer: BundleWriter,
+    frames: Sequence[Image],
+    tensorrt: bool,
+) -> list[Variant]:
+    def detections(graph: onnx.ModelProto) -> list[Detections]:
+        return list(map(Detector(CpuEngine(graph.SerializeToString()), spec), frames))
+
+    samples = [{"image": prepare(frame, spec.resize)[0]} for frame in frames]
+    expected, variants = detections(model), []
+    devices: tuple[Device, ...] = ("cpu", "tensorrt") if tensorrt else ("cpu",)
+    for device in devices:
+        quantised = to_int8(model, samples, symmetric=device == "tensorrt")
+        recall = _recall(detections(quantised), expected, spec.high)
+        kept = recall >= _INT8_RECALL
+        log.info(
+            "the INT8 %s for %s makes %.0f%% of FP32's detections on the calibration frames%s",
+            *(spec.graph, device, 100 * recall, "" if kept else ", so it is left out"),
+        )
+        if kept:
+            variants.append(writer.add(spec.graph, quantised, "int8", (device,)))
+    return variants
+
+
+def _recall(found: Sequence[Detections], expected: Sequence[Detections], high: float) -> float:
+    """0 where nothing is expected: such frames prove nothing."""
+    hits: list[bool] = []
+    for ours, theirs in zip(found, expected, strict=True):
+        alike = np.array(theirs.labels, str)[:, None] == np.array(ours.labels, str)
+        matches = alike & (iou(theirs.boxes[:, None], ours.boxes) > 0.5)
+        hits += matches.any(1)[theirs.scores >= high].tolist()
+    return sum(hits) / max(len(hits), 1)

@@ -1,0 +1,199 @@
+"""A YOLO detector in ONNX, in any of its layouts, wrapped in our inputs and outputs."""
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper, version_converter
+
+from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.bundles.manifest import Resize
+from hoiedge.detection.pose import KEYPOINTS
+from hoiedge.errors import InputError, UsageError
+from hoiedge_export.detectors.candidate import Candidate, Size, folded
+from hoiedge_export.onnx_graphs import OPSET
+
+Layout = Literal["legacy", "raw", "selected"]
+"""`legacy` is [N, 5 + classes] and `raw` [4 + classes, N], both before suppression. `selected` is
+[N, 6], from an end-to-end head or with suppression inside. A pose model's keypoints come last."""
+
+DEFAULT_SIZE = (640, 640)
+_STRIDE = 32
+
+
+def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) -> Candidate:
+    """`labels` replace the class names in the file's metadata; old files have none."""
+    model = _read(path)
+    notes = _metadata(model)
+    names = tuple(labels) or _names(notes, path)
+    if notes.get("task", "detect") not in ("detect", "pose") or "DETR" in notes.get("head", ""):
+        raise InputError(
+            f"{path} is a {notes.get('head', '')} model for the task {notes.get('task')}; "
+            "bring a YOLO model for detect or pose"
+        )
+    size = _fix_size(model, notes, size, path)
+    feed = {model.graph.input[0].name: np.zeros((1, 3, *size[::-1]), np.float32)}
+    shape = CpuEngine(model.SerializeToString()).run(feed)[model.graph.output[0].name].shape
+    points, depth = notes.get("kpt_shape", (0, 0))
+    layout = _layout(shape, notes, len(names), points * depth)
+    if layout is None:
+        raise InputError(
+            f"{path} has an output of shape {list(shape)}, which is no YOLO layout for "
+            f"{len(names)} classes: [1, 4 + classes, N], [1, N, 5 + classes] or [1, N, 6]"
+        )
+    pose = (points, depth) == (KEYPOINTS, 3)
+    wrapped = folded(_wrap(model, layout, size, len(names), pose))
+    overlap = 1.0 if layout == "selected" else 0.45 if layout == "legacy" else 0.7
+    return Candidate(wrapped, names, Resize("letterbox", size), 0.15, 0.4, overlap)
+
+
+def _read(path: Path) -> onnx.ModelProto:
+    try:
+        model = onnx.load(path, "protobuf")
+        onnx.checker.check_model(model)
+        if next(o.version for o in model.opset_import if not o.domain) < OPSET:
+            notes = list(model.metadata_props)
+            model = version_converter.convert_version(model, OPSET)
+            helper.set_model_props(model, {note.key: note.value for note in notes})
+    except Exception as error:  # of the file system, protobuf, the checker or the converter
+        raise InputError(f"cannot read {path} as ONNX: {error}") from error
+    weights = {tensor.name for tensor in model.graph.initializer}
+    inputs = [value for value in model.graph.input if value.name not in weights]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = min(max(model.ir_version, 8), 10)
+    halves = any(tensor.data_type == TensorProto.FLOAT16 for tensor in model.graph.initializer)
+    tensor = inputs[0].type.tensor_type if len(inputs) == 1 else None
+    if (
+        tensor is None
+        or halves
+        or tensor.elem_type != TensorProto.FLOAT
+        or [axis.dim_value or 1 for axis in tensor.shape.dim][:-2] != [1, 3]
+    ):
+        raise InputError(
+            f"{path} must take one FP32 picture [1, 3, height, width]; export it again with a "
+            "batch of 1 and in full precision (hoiedge makes the other precisions)"
+        )
+    return model
+
+
+def _metadata(model: onnx.ModelProto) -> dict[str, Any]:
+    notes: dict[str, Any] = {}
+    for note in model.metadata_props:
+        try:
+            notes[note.key] = ast.literal_eval(note.value)
+        except (ValueError, SyntaxError):
+            notes[note.key] = note.value
+    return notes
+
+
+def _names(notes: dict[str, Any], path: Path) -> tuple[str, ...]:
+    names = notes.get("names")
+    if isinstance(names, dict):
+        names = [names[key] for key in sorted(names, key=int)]
+    if not isinstance(names, list):
+        raise UsageError(f"{path} does not name its classes; list them with --detector-classes")
+    return tuple(map(str, names))
+
+
+def check_size(size: Size) -> None:
+    if any(side % _STRIDE for side in size):
+        raise UsageError(f"a YOLO detector's width and height must be multiples of {_STRIDE}")
+
+
+def _fix_size(model: onnx.ModelProto, notes: dict[str, Any], size: Size | None, path: Path) -> Size:
+    axes = model.graph.input[0].type.tensor_type.shape.dim
+    own = axes[3].dim_value, axes[2].dim_value
+    if all(own) and size not in (None, own):
+        raise UsageError(f"{path} takes only {own[0]}x{own[1]}; export it again for another size")
+    if not all(own):
+        height, width = notes.get("imgsz", DEFAULT_SIZE)
+        own = size or (width, height)
+        check_size(own)
+    for axis, length in zip(axes, (1, 3, *own[::-1]), strict=True):
+        axis.dim_value = length
+    return own
+
+
+def _layout(
+    shape: tuple[int, ...], notes: dict[str, Any], classes: int, extra: int
+) -> Layout | None:
+    """The metadata comes first, since a legacy model of one class also has six columns."""
+    if len(shape) != 3:
+        return None
+    arguments = notes.get("args")
+    if notes.get("end2end") or (isinstance(arguments, dict) and arguments.get("nms")):
+        return "selected" if shape[2] == 6 + extra else None
+    if "task" not in notes and shape[2] == 5 + classes:
+        return "legacy"
+    if shape[1] == 4 + classes + extra:
+        return "raw"
+    return "selected" if "task" in notes and shape[2] == 6 + extra else None
+
+
+class _Nodes:
+    """Appends nodes to a graph, using only operators that are alike in every opset from 17."""
+
+    def __init__(self, graph: onnx.GraphProto) -> None:
+        self._graph = graph
+
+    def __call__(self, kind: str, *operands: Any, name: str = "", **attributes: Any) -> str:
+        """Operands that are not tensors' names become constants."""
+        name = name or f"hoiedge/{len(self._graph.node)}"
+        inputs = []
+        for k, operand in enumerate(operands):
+            if not isinstance(operand, str):
+                values = np.asarray(operand)
+                values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64)
+                operand = f"{name}/{k}"
+                self._graph.initializer.append(numpy_helper.from_array(values, operand))
+            inputs.append(operand)
+        self._graph.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
+        return name
+
+
+def _wrap(
+    model: onnx.ModelProto, layout: Layout, size: Size, classes: int, pose: bool
+) -> onnx.ModelProto:
+    inner = onnx.compose.add_prefix_graph(model.graph, "yolo/")
+    image = helper.make_tensor_value_info("image", TensorProto.UINT8, [1, *size[::-1], 3])
+    graph = helper.make_graph([], "detector", [image], [], inner.initializer)
+    add = _Nodes(graph)
+    planes = add("Transpose", add("Cast", "image", to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
+    add("Div", add("Gather", planes, [2, 1, 0], axis=1), 255.0, name=inner.input[0].name)
+    graph.node.extend(inner.node)
+    rows = add("Squeeze", inner.output[0].name, [0])
+    if layout == "raw":
+        rows = add("Transpose", rows, perm=[1, 0])
+
+    def columns(first: int, count: int) -> str:
+        return add("Slice", rows, [first], [first + count], [1])
+
+    if layout == "selected":
+        end, corners, score = 6, columns(0, 4), columns(4, 1)
+        best = add("Cast", columns(5, 1), to=TensorProto.INT64)
+    else:
+        end = classes + (5 if layout == "legacy" else 4)
+        centre, half = columns(0, 2), add("Mul", columns(2, 2), 0.5)
+        corners = add("Concat", add("Sub", centre, half), add("Add", centre, half), axis=1)
+        scores = columns(end - classes, classes)
+        best = add("ArgMax", scores, axis=1)
+        score = add("GatherElements", scores, best, axis=1)
+        if layout == "legacy":
+            score = add("Mul", score, columns(4, 1))
+
+    def output(name: str, kind: int, *axes: int) -> None:
+        graph.output.append(helper.make_tensor_value_info(name, kind, [None, *axes]))
+
+    width, height = map(float, size)
+    output(add("Div", corners, [width, height] * 2, name="boxes"), TensorProto.FLOAT, 4)
+    output(add("Squeeze", score, [1], name="scores"), TensorProto.FLOAT)
+    output(add("Squeeze", best, [1], name="classes"), TensorProto.INT64)
+    if pose:
+        points = add("Reshape", columns(end, 3 * KEYPOINTS), [-1, KEYPOINTS, 3])
+        scaled = add("Div", points, [width, height, 1.0], name="keypoints")
+        output(scaled, TensorProto.FLOAT, KEYPOINTS, 3)
+    return helper.make_model(graph, opset_imports=model.opset_import, ir_version=model.ir_version)

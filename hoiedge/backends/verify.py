@@ -1,0 +1,142 @@
+"""Comparing an engine with its FP32 graph, on inputs made up for the purpose."""
+
+import math
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from hoiedge.arrays import Array, Image
+from hoiedge.backends.engine import Engine
+from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.backends.signature import LEAST, USUAL, Signature
+from hoiedge.bundles.manifest import Precision
+from hoiedge.errors import DeviceError
+
+LIMITS: dict[Precision, float] = {"fp32": 0.005, "fp16": 0.05, "int8": 0.05}
+"""Of `difference`. INT8 is allowed twice what its graph loses on the CPU on top of this."""
+_CEILING = 0.6
+"""No allowance goes beyond this: a constant output is not much further off."""
+_FRAME = np.array([640, 480], np.float32)
+
+
+def picture(height: int, width: int, seed: int = 0) -> Image:
+    """Noise at every scale, as in a photograph, and with no flat area where scores would tie."""
+    random = np.random.default_rng(seed)
+    layers = (random.standard_normal((n, n, 3), np.float32) for n in (3, 7, 19, 53, 149))
+    total = sum(cv2.resize(layer, (width, height)) for layer in layers)
+    return np.asarray(118 + 36 * total).clip(0, 255).astype(np.uint8)
+
+
+def probe(signature: Signature, extent: int) -> dict[str, Array]:
+    """Inputs of the LEAST, USUAL or GREATEST shapes, with values that any graph can take."""
+    random = np.random.default_rng(extent)
+    rows = min([2, *(sizes[extent] for sizes in signature.graph.dimensions.values())])
+    inputs = {}
+    for name in signature.inputs:
+        shape, kind = signature.shape(name, extent), signature.types[name]
+        values: Array
+        if kind == np.uint8 and len(shape) >= 3 and shape[-1] == 3:
+            count = math.prod(shape[:-3])
+            values = np.array([picture(shape[-3], shape[-2], seed) for seed in range(count)])
+        elif kind.kind != "f":
+            values = random.integers(rows, size=shape)  # they index other tensors
+        elif name == "size":
+            values = _FRAME
+        elif shape[-1:] == (4,) and ("box" in name or name == "regions"):
+            corners = random.uniform([0, 0, 0.55, 0.55], [0.45, 0.45, 1, 1], shape)
+            values = corners * (np.tile(_FRAME, 2) if name in ("boxes", "regions") else 1)
+        elif 1 <= len(shape) <= 2:
+            # These may be masks over the window, whose last keyframe is always there.
+            values = random.random(shape) < 0.75
+            values[..., -1] = True
+        else:
+            values = np.asarray(random.random(shape))
+        inputs[name] = values.astype(kind).reshape(shape)
+    return inputs
+
+
+def difference(
+    found: Mapping[str, Array], expected: Mapping[str, Array], ranked: bool = False
+) -> tuple[str, float]:
+    """The output that is furthest off, and its mean error as a share of how much it varies.
+
+    With `ranked`, the outputs' rows are matched up first, and the closer half of them counts.
+    """
+    for name, values in expected.items():
+        if (
+            found[name].shape != values.shape
+            or (np.isfinite(values) > np.isfinite(found[name])).any()
+        ):
+            return name, math.inf
+    if ranked:
+        found, expected = _matched(found, expected)
+    errors = {name: _error(found[name], values) for name, values in expected.items()}
+    return max(errors.items(), key=lambda item: item[1])
+
+
+def _error(found: Array, expected: Array) -> float:
+    known = np.isfinite(expected)
+    if not known.any():
+        return 0.0
+    found, expected = found[known], expected[known]
+    if expected.dtype.kind != "f":
+        # On a made-up picture many classes nearly tie, so some are bound to change.
+        return 0.1 * float(np.mean(found != expected))
+    # Rounding goes with a value's size, and a score of 0.00001 need not be exact.
+    spread = np.abs(expected - expected.mean()).mean() + 0.1 * np.abs(expected).mean() + 1e-3
+    return float(np.abs(found - expected).mean() / spread)
+
+
+def _matched(
+    found: Mapping[str, Array], expected: Mapping[str, Array]
+) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
+    lengths = {values.shape[:1] for values in expected.values()}
+    if len(lengths) != 1 or lengths & {(), (0,)}:
+        return found, expected
+    tables = (
+        np.nan_to_num(np.column_stack([side[n].reshape(len(side[n]), -1) for n in expected]))
+        for side in (found, expected)
+    )
+    distances = cdist(*tables, "cityblock")
+    ours, theirs = linear_sum_assignment(distances)
+    close = np.argsort(distances[ours, theirs])[: (len(ours) + 1) // 2]
+    return (
+        {name: found[name][ours[close]] for name in expected},
+        {name: expected[name][theirs[close]] for name in expected},
+    )
+
+
+def verify(
+    engine: Engine, signature: Signature, precision: Precision, source: Path, exact: Path
+) -> float:
+    """The difference between an engine made from `source` and the FP32 graph `exact` on the CPU."""
+    on_cpu = cache(CpuEngine)
+    worst = 0.0
+    # A second size shows a shape that was baked into the engine.
+    for extent in (USUAL, LEAST) if signature.graph.dimensions else (USUAL,):
+        inputs = probe(signature, extent)
+        expected = on_cpu(exact).run(inputs)
+        found = {name: np.asarray(value) for name, value in engine.run(inputs).items()}
+        output, error = difference(found, expected, signature.ranked)
+        limit = LIMITS[precision]
+        if precision == "int8" and error > limit:
+            _, inherent = difference(on_cpu(source).run(inputs), expected, signature.ranked)
+            limit = min(limit + 2 * inherent, _CEILING)
+        if error > limit:
+            amount = f"by {error:.1%}, over {limit:.1%}" if error < math.inf else "beyond measure"
+            fix = {
+                "int8": "use the precision fp16",
+                "fp16": "use the precision fp32",
+                "fp32": "use the device 'cuda', or another release of TensorRT",
+            }
+            raise DeviceError(
+                f"the engine for {signature.name} was refused: its output {output} differs from "
+                f"the FP32 graph's {amount}; {fix[precision]}"
+            )
+        worst = max(worst, error)
+    return worst

@@ -1,0 +1,16 @@
+"""`hoiedge doctor`."""
+
+import typer
+
+app = typer.Typer()
+
+
+@app.command()
+def doctor() -> None:
+    """Say what this machine can run, and how to fix what it cannot."""
+    from hoiedge.doctor import examine
+
+    findings = examine()
+    for finding in findings:
+        print(finding)
+    raise typer.Exit(any(finding.state == "broken" for finding in findings))
