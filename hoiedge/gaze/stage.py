@@ -1,41 +1,163 @@
 """One stream's heads, hands and gaze: worked out on keyframes, and carried along between them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+
+import numpy as np
 
 from hoiedge.arrays import Image
 from hoiedge.backends.loader import Engines
-from hoiedge.gaze.follower import Follower
-from hoiedge.results import Entity
+from hoiedge.boxes import boxes_of
+from hoiedge.detection.detector import Detector
+from hoiedge.gaze.association import associate_heads
+from hoiedge.gaze.body import EYES, Body, PersonNetwork
+from hoiedge.gaze.cues import Cues
+from hoiedge.gaze.follower import Follower, States, heads_to_follow
+from hoiedge.results import PERSON, Entity
 from hoiedge.timing import Stopwatch
+
+_MIN_PERSON_PIXELS = 48
+_STALE = 2.1
+"""Seconds after which what was seen of a person who is waiting for their turn is dropped."""
+_FIRST_BUDGET = 64
+"""On a stream's first keyframe, which may be a photo's only one."""
 
 
 @dataclass(frozen=True)
 class GazeModels:
     follower: Follower | None = None
+    person: PersonNetwork | None = None
+    head_detector: Detector | None = None
+    actions: tuple[str, ...] = ()
+    budget: int = 0
+    needs_bodies: bool = False
+    """Whether the follower wants more of the person network than heads."""
 
     @classmethod
     def load(cls, engines: Engines) -> "GazeModels":
-        spec = engines.bundle.manifest.gaze
-        return cls(Follower(engines[spec.follower])) if spec else cls()
+        if (spec := engines.bundle.manifest.gaze) is None:
+            return cls()
+        engine, heads = engines[spec.follower], spec.head_detector
+        return cls(
+            Follower(engine, Cues.names() if spec.person else ()),
+            PersonNetwork(engines[spec.person]) if spec.person else None,
+            Detector(engines[heads.graph], heads) if heads else None,
+            spec.actions,
+            spec.budget,
+            not set(Cues.names()).isdisjoint(engine.inputs),
+        )
 
 
 class GazeStage:
     def __init__(self, models: GazeModels, stopwatch: Stopwatch) -> None:
         self._models = models
         self._stopwatch = stopwatch
-        self._states: dict[int, Any] = {}
+        self._states: States = {}
+        self._bodies: dict[int, Body] = {}
+        self._turns: dict[int, float] = {}
         self._latest: dict[int, Entity] = {}
+        self._budget = max(_FIRST_BUDGET, models.budget)
 
-    def step(self, image: Image, entities: tuple[Entity, ...], time: float) -> tuple[Entity, ...]:
-        if self._models.follower:
+    def step(self, image: Image, entities: Sequence[Entity], time: float) -> tuple[Entity, ...]:
+        """The entities with what people lacked filled in. What the caller gave stays."""
+        models = self._models
+        if models.head_detector and any(map(_lacks_head, entities)):
+            with self._stopwatch.lap("heads"):
+                entities = _with_detected_heads(models.head_detector, image, entities)
+        if models.person:
+            entities = self._with_bodies(models.person, image, entities, time)
+        if models.follower:
             with self._stopwatch.lap("gaze"):
-                entities = self._models.follower.step(image, entities, self._states)
-        self._latest = {entity.id: entity for entity in entities if entity.gaze}
-        return entities
+                entities = self._with_gaze(models.follower, image, entities)
+        self._latest = {entity.id: entity for entity in entities if entity.label == PERSON}
+        return tuple(entities)
 
-    def carry(self, entities: tuple[Entity, ...]) -> tuple[Entity, ...]:
-        return tuple(
-            replace(e, gaze=self._latest[e.id].gaze) if e.id in self._latest and not e.gaze else e
-            for e in entities
+    def carry(self, entities: Sequence[Entity]) -> tuple[Entity, ...]:
+        """The same for a frame between keyframes, from the last keyframe."""
+        return tuple(map(self._carried, entities))
+
+    def _carried(self, entity: Entity) -> Entity:
+        if entity.id not in self._latest or entity.label != PERSON:
+            return entity
+        known = self._latest[entity.id].moved_to(entity.box)
+        return replace(
+            known,
+            score=entity.score,
+            head=entity.head or known.head,
+            gaze=entity.gaze or known.gaze,
+            hands=entity.hands if any(entity.hands) else known.hands,
         )
+
+    def _with_bodies(
+        self, network: PersonNetwork, image: Image, entities: Sequence[Entity], time: float
+    ) -> list[Entity]:
+        models = self._models
+        wanting = [
+            entity
+            for entity in entities
+            if entity.label == PERSON and not entity.gaze and _extent(entity) >= _MIN_PERSON_PIXELS
+            if models.needs_bodies or not (entity.head or models.head_detector)
+        ]
+        # Those who have waited longest go first, and the near more often than the far.
+        self._turns = {e.id: self._turns.get(e.id, time - _STALE) for e in wanting}
+        wanting.sort(key=lambda e: (self._turns[e.id] - time) * _extent(e))
+        bodies = {
+            e.id: self._bodies[e.id].moved_to(e.box)
+            for e in wanting
+            if e.id in self._bodies and time - self._bodies[e.id].time <= _STALE
+        }
+        if chosen := wanting[: self._budget]:
+            with self._stopwatch.lap("person"):
+                for person, body in zip(chosen, network(image, chosen, time), strict=True):
+                    bodies[person.id] = body.steadied(bodies.get(person.id))
+                    self._turns[person.id] = time
+        self._bodies, self._budget = bodies, models.budget
+        return [bodies[e.id].describe(e, models.actions) if e.id in bodies else e for e in entities]
+
+    def _with_gaze(
+        self, follower: Follower, image: Image, entities: Sequence[Entity]
+    ) -> Sequence[Entity]:
+        if not self._models.needs_bodies:
+            return follower.step(image, entities, self._states)
+        # A head that the caller gave is not enough here: the network must have made it out too.
+        seen = {key for key, body in self._bodies.items() if body.has_head}
+        judged = [e if e.id in seen or not e.head else replace(e, head=None) for e in entities]
+        rows = list(heads_to_follow(image, judged))
+        bodies = [self._bodies[entities[row].id] for row in rows]
+        followed = follower.step(image, judged, self._states, Cues(entities, rows, bodies))
+        result = list(entities)
+        for row, body in zip(rows, bodies, strict=True):
+            if gaze := followed[row].gaze:
+                length = max(float(np.linalg.norm(body.direction)), 1e-6)
+                gaze = replace(
+                    gaze,
+                    origin=tuple(body.points[EYES, :2].tolist()),
+                    direction=tuple((body.direction / length).tolist()),
+                    confidence=min(length, 1.0),
+                )
+                result[row] = replace(entities[row], gaze=gaze)
+        return result
+
+
+def _extent(entity: Entity) -> float:
+    left, top, right, bottom = entity.box
+    return max(right - left, bottom - top)
+
+
+def _lacks_head(entity: Entity) -> bool:
+    return entity.label == PERSON and not entity.head and not entity.gaze
+
+
+def _with_detected_heads(
+    detector: Detector, image: Image, entities: Sequence[Entity]
+) -> list[Entity]:
+    found = detector(image)
+    is_head = np.array([label == "head" for label in found.labels], bool)
+    heads, scores = found.boxes[is_head], found.scores[is_head]
+    rows = [row for row, entity in enumerate(entities) if entity.label == PERSON]
+    owned = associate_heads(boxes_of(entities[row] for row in rows), heads, scores)
+    result = list(entities)
+    for row, head in zip(rows, owned.tolist(), strict=True):
+        if head >= 0 and _lacks_head(result[row]):
+            result[row] = replace(result[row], head=tuple(heads[head].tolist()))
+    return result

@@ -12,6 +12,7 @@ from hoiedge.backends.engine import Engine, Tensor
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.offer import require
 from hoiedge.labels import Vocabulary
+from hoiedge.relations.bodies import Bodies
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
 from hoiedge.timing import Stopwatch
@@ -44,10 +45,12 @@ class RelationModel:
     def __init__(self, engines: Engines, horizons: Collection[float] | None = None) -> None:
         self.spec = engines.bundle.manifest.relations
         self.vocabulary = Vocabulary(self.spec.classes)
+        gaze = engines.bundle.manifest.gaze
+        self._actions = gaze.actions if gaze else ()
         self.horizons: list[float] = []
         self._features = {role: engines[role] for role in self.spec.features}
         self._heads: list[_Head] = []
-        offered = set(Keyframe.names())
+        offered = {*Keyframe.names(), *Bodies.names()}
         for role, engine in self._features.items():
             require(role, "input", engine.inputs, offered)
             offered.update(engine.outputs)
@@ -69,7 +72,7 @@ class RelationModel:
     def features(self, keyframe: Keyframe, stopwatch: Stopwatch) -> Mapping[str, Tensor]:
         """What the keyframe offers, with the outputs of the feature graphs added."""
         made: dict[str, Tensor] = {}
-        offered = _chain(made, keyframe)
+        offered = _chain(made, keyframe, Bodies(keyframe, self._actions))
         for role, engine in self._features.items():
             with stopwatch.lap(role):
                 made.update(engine.run(offered))

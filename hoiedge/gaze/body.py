@@ -1,0 +1,96 @@
+"""The person network: from people's crops to their heads, hands and skeletons."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hoiedge.arrays import Floats, Image
+from hoiedge.backends.engine import Engine
+from hoiedge.backends.offer import require
+from hoiedge.boxes import boxes_of, sizes
+from hoiedge.gaze.crops import crop, windows
+from hoiedge.results import JOINTS, Box, Entity, Point
+
+HEAD, WRISTS, FINGERS, EYES = 0, slice(5, 7), slice(len(JOINTS), len(JOINTS) + 2), len(JOINTS) + 2
+"""Rows of `Body.points`."""
+OUTPUTS = ("points", "head_sizes", "directions", "skeletons", "actions")
+_SEEN = 0.5
+_HEAD_WIDTH = 0.85
+_MIN_HEAD_PIXELS = 10
+_STEADINESS = 0.45
+"""Seconds over which head direction and actions are smoothed."""
+
+
+@dataclass(frozen=True)
+class Body:
+    """What the network made of a person in `box` at `time`."""
+
+    time: float
+    box: Box
+    points: Floats
+    """[12, 3]: x, y and confidence of the joints, the two hands' fingers and the eyes."""
+    head_size: float
+    direction: Floats
+    """[3], as long as it is sure."""
+    skeleton: Floats
+    actions: Floats
+
+    @property
+    def has_head(self) -> bool:
+        """Whether the head is in view and large enough to judge."""
+        return bool(self.points[HEAD, 2] >= _SEEN and self.head_size >= _MIN_HEAD_PIXELS)
+
+    def steadied(self, before: "Body | None") -> "Body":
+        if before is None or not before.has_head:
+            return self
+        kept = math.exp((before.time - self.time) / _STEADINESS)
+        return replace(
+            self,
+            direction=self.direction + kept * (before.direction - self.direction),
+            actions=self.actions + kept * (before.actions - self.actions),
+        )
+
+    def moved_to(self, box: Box) -> "Body":
+        shift = (box[0] + box[2] - self.box[0] - self.box[2]) / 2, box[1] - self.box[1], 0
+        return replace(self, box=box, points=self.points + shift)
+
+    def describe(self, person: Entity, actions: Sequence[str]) -> Entity:
+        """The person with what they lacked filled in."""
+        left, right = (_point(row) for row in self.points[WRISTS])
+        head = None
+        if self.has_head:
+            x, y = ((self.points[HEAD, :2] + self.points[EYES, :2]) / 2).tolist()
+            across, down = _HEAD_WIDTH * self.head_size / 2, self.head_size / 2
+            head = x - across, y - down, x + across, y + down
+        return replace(
+            person,
+            head=person.head or head,
+            hands=person.hands if any(person.hands) else (left, right),
+            skeleton=np.hstack([self.skeleton, self.points[: len(JOINTS), 2:]]),
+            # Nearly every photo that the probe learnt from showed a head.
+            actions=dict(zip(actions, self.actions.tolist(), strict=True)) if head else None,
+        )
+
+
+def _point(row: Floats) -> Point | None:
+    return (float(row[0]), float(row[1])) if row[2] >= _SEEN else None
+
+
+class PersonNetwork:
+    def __init__(self, engine: Engine) -> None:
+        require("person", "input", engine.inputs, {"crops"})
+        require("person", "output", OUTPUTS, set(engine.outputs))
+        self._engine = engine
+
+    def __call__(self, image: Image, people: Sequence[Entity], time: float) -> list[Body]:
+        frames = windows(boxes_of(people))
+        found = self._engine.run({"crops": np.stack([crop(image, window) for window in frames])})
+        points, head_sizes, *rest = (found[name] for name in OUTPUTS)
+        places = frames[:, None, :2] + points[..., :2] * sizes(frames)[:, None]
+        points[..., :2] = places
+        points[..., 2] *= ((places >= 0) & (places <= image.shape[1::-1])).all(2)
+        heights = (head_sizes * sizes(frames)[:, 1]).tolist()
+        parts = zip(people, points, heights, *rest, strict=True)
+        return [Body(time, person.box, *values) for person, *values in parts]
