@@ -5,6 +5,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
+from hoiedge.bundles.hub import HubFile
 from hoiedge.intent.patches import BACKBONE, HOLLOW, SIDE
 from hoiedge_export.hollow import Hollower
 from hoiedge_export.layers import fold_batch_norms, normalise
@@ -17,7 +18,9 @@ class PatchBackbone(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         net = timm.create_model("resnet18")
-        net.load_state_dict({k: torch.from_numpy(v) for k, v in BACKBONE.tensors().items()})
+        net.load_state_dict(
+            {k: torch.from_numpy(v) for k, v in HubFile(*BACKBONE).tensors().items()}
+        )
         self.stages = nn.Sequential(
             net.conv1, net.bn1, net.act1, net.maxpool, net.layer1, net.layer2, net.layer3
         ).eval()
@@ -32,7 +35,7 @@ def hollow_backbone() -> onnx.ModelProto:
     fold_batch_norms(backbone)
     example = torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8)
     model = trace(backbone, {"patches": (example, ["count"])}, {"features": ["count"]})
-    return Hollower(BACKBONE, model)(model)
+    return Hollower(HubFile(*BACKBONE), model)(model)
 
 
 if __name__ == "__main__":

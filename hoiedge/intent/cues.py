@@ -20,18 +20,19 @@ _HOLD = 0.5
 """Seconds for which a lost joint stays where it was last seen."""
 _SPANS = (0.25, 1.0, 3.0)
 _NO_SKELETON = np.full((len(skeleton.JOINTS), 3), np.nan)
+_NONE = np.zeros(PER_OBJECT)
 _ENDS = [skeleton.HEAD, *skeleton.HANDS]
 
 
 @dataclass(frozen=True, slots=True)
 class Features:
     general: Floats
-    by_class: dict[str, Floats]
-    """[PER_OBJECT] for each class of object that there is anything to say about."""
+    by_class: dict[str, Floats] | None
+    """[PER_OBJECT] for each class of object seen; None where no detector ran."""
 
     def vector(self, classes: Vocabulary) -> Floats:
-        table = np.zeros((len(classes.names), PER_OBJECT), np.float32)
-        for name, values in self.by_class.items():
+        table = np.full((len(classes.names), PER_OBJECT), np.nan if self.by_class is None else 0.0)
+        for name, values in (self.by_class or {}).items():
             if (row := classes.find(name)) is not None:
                 table[row] = values
         return np.concatenate([self.general, table.ravel()], dtype=np.float32)
@@ -68,7 +69,8 @@ class CueReader:
         self._marks = Trend(_SPANS)
         self._handling = Handling()
         self._watched = 0.0
-        self._means: dict[str | None, Floats] = {}
+        self._body: Floats = np.array(np.nan)
+        self._means: dict[str, Floats] = {}
 
     def read(self, frame: Frame) -> Cues:
         step = 0.0 if self._time is None else frame.time - self._time
@@ -86,12 +88,14 @@ class CueReader:
         moves = _body_motion(upright, self._joints.update(joints, step) @ axes)
         waves = _hand_motion(places / side, self._marks.update(places, step) / side)
         handled = self._handling.update(frame, places, side, step)
+        body = np.concatenate([moves, waves])
+        self._remember(body, handled.by_class, step)
+        past = np.concatenate([self._body, handled.since, [math.log1p(self._watched)]])
+        searched = frame.objects is not None
         return Cues(
             pose=np.concatenate([skeleton.differences(upright), flat], dtype=np.float32),
-            motion=Features(np.concatenate([moves, waves, handled.now]), handled.by_class),
-            history=self._remember(
-                np.concatenate([moves, waves]), handled.by_class, handled.since, step
-            ),
+            motion=Features(np.append(body, handled.now), handled.by_class if searched else None),
+            history=Features(past, self._means if searched or self._means else None),
             eye=joints[skeleton.HEAD],
             axes=axes,
             pointers=skeleton.pointers(upright).ravel(),
@@ -119,22 +123,16 @@ class CueReader:
         held = np.where((frame.time - self._seen <= _HOLD)[:, None], self._held, np.nan)
         return held[:-3], held[-3:]
 
-    def _remember(
-        self, moves: Floats, by_class: dict[str, Floats], since: Floats, step: float
-    ) -> Features:
+    def _remember(self, body: Floats, by_class: dict[str, Floats], step: float) -> None:
         """Means over the time watched, the older part of which fades."""
         self._watched = self._watched * math.exp(-step / MEMORY) + min(step, 1)
         share = min(step, 1) / self._watched if self._watched else 1.0
-        general = self._means.get(None, moves)
-        general = np.where(np.isnan(general), moves, general)
-        self._means[None] = np.where(np.isnan(moves), general, general + share * (moves - general))
-        for name in {*by_class, *filter(None, self._means)}:
-            mean = self._means.get(name, 0.0) * (1 - share) + share * by_class.get(name, 0.0)
-            self._means[name] = np.asarray(mean)
-        return Features(
-            np.concatenate([self._means[None], since, [math.log1p(self._watched)]]),
-            {name: mean for name, mean in self._means.items() if name},
-        )
+        mean = np.where(np.isnan(self._body), body, self._body)
+        self._body = np.where(np.isnan(body), mean, mean + share * (body - mean))
+        self._means = {
+            name: self._means.get(name, _NONE) * (1 - share) + share * by_class.get(name, _NONE)
+            for name in {**self._means, **by_class}
+        }
 
 
 def _body_motion(upright: Floats, shifts: Floats) -> Floats:

@@ -17,7 +17,7 @@ from hoiedge.intent.model import IntentModel
 from hoiedge.intent.network import log_softmax
 from hoiedge.intent.search import WIDTH, Lattice, Search
 
-TRUST = 0.2
+TRUST = 0.1
 """The weight of a path's energy in a task's probability; the terms overlap, and so overstate."""
 _PATIENCE = 5 / TRUST
 """In a stream, the most energy by which a task can fall behind."""
@@ -103,12 +103,12 @@ class Decoder:
         if not self._pending or self._pending[0][0] > until:
             return []
         beliefs = np.exp(log_softmax(-TRUST * self._search.totals - self._history))
-        task = int(beliefs.argmax())
+        task, belief = int(beliefs.argmax()), float(beliefs.max())
         path = deque(self._search.trace(task))
         decisions: list[Decision] = []
         while self._pending and self._pending[0][0] <= until:
             time, evidence = self._pending.popleft()
-            intent = evidence and self._intent(evidence, task, beliefs[task], *path.popleft())
+            intent = self._intent(evidence, task, belief, *path.popleft()) if evidence else None
             decisions.append((time, intent))
         self._search.keep(len(path))
         return decisions
@@ -125,8 +125,8 @@ class Decoder:
         return Intent(
             intention=model.intentions[intention],
             task=model.tasks[task],
-            confidence=float(confidence),
-            next_intention=model.intentions[following] if len(graph.intentions) > 1 else None,
+            confidence=confidence,
+            next_intention=None if graph.final[slot] else model.intentions[following],
             direction=_known(measured.directions[point]) if measured else evidence.facing,
             point=_known(measured.points[point]) if measured else None,
             pixel=_known(sights.pixels[point]) if sights else None,

@@ -104,14 +104,17 @@ class Energy:
                 sights = Scene(frame).propose(cues.eye, guess)
                 energies["direction"] = model.deviations.energies(sights.directions - guess)
         if sights and model.patch and self._describe and frame.color:
-            seen = np.isfinite(sights.pixels).all(1)
-            if seen.any():
-                count = len(model.intentions)
-                patch = energies["patch"] = np.full((count, len(seen)), math.log(count + 1))
-                patch[:, seen] = model.patch.energies(self._describe(frame, sights.pixels[seen])).T[
-                    :count
-                ]
-        history = model.history and model.history.energies(cues.history.vector(self._classes))
+            seen = np.flatnonzero(np.isfinite(sights.pixels[:, 0]))
+            if len(seen):
+                # A ray that meets nothing has no patch, and so is equally like every class.
+                classes = len(model.intentions) + 1
+                patch = np.full((len(sights.pixels), classes), math.log(classes))
+                patch[seen] = model.patch.energies(self._describe(frame, sights.pixels[seen]))
+                energies["patch"] = patch.T[:-1]
+        past = cues.history.vector(self._classes)
+        history = (
+            model.history.energies(past) if model.history and model.history.sees(past) else None
+        )
         return Evidence(energies, self.candidates(frame, sights), sights, history, frame.facing)
 
     def candidates(self, frame: Frame, sights: Sights | None) -> Candidates | None:

@@ -26,6 +26,7 @@ class Intent:
     confidence: float
     """How likely `task` is, among the tasks that the model knows."""
     next_intention: str | None = None
+    """None where the task is likeliest to end."""
     direction: tuple[float, float, float] | None = None
     """Of the attention, a unit vector from the head: x right, y down, z away from the camera."""
     point: tuple[float, float, float] | None = None

@@ -17,8 +17,8 @@ from hoiedge.labels import Vocabulary
 
 ANY_TASK = "any"
 """The one task of a model whose labels name none."""
-MOST_LABELS = 200
-"""Of tasks, and of intentions: the search's tables grow with the square."""
+MOST_TASKS, MOST_INTENTIONS = 50, 150
+"""The search's tables grow with the tasks, and with the square of a task's intentions."""
 
 _SAMPLING = 0.2
 _PENALTIES = {"pose": 3.0, "motion": 3.0, "history": 1.0}
@@ -35,10 +35,10 @@ def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> Inten
             "nothing to learn from: no stretch of frames both shows a person and has an "
             "intention; check that the labels' times are seconds within the recording"
         )
-    if max(len(intentions), len(tasks)) > MOST_LABELS:
+    if len(intentions) > MOST_INTENTIONS or len(tasks) > MOST_TASKS:
         raise InputError(
             f"the labels name {len(intentions)} intentions and {len(tasks)} tasks; "
-            f"a model takes at most {MOST_LABELS} of each"
+            f"a model takes at most {MOST_INTENTIONS} and {MOST_TASKS}"
         )
     period = float(np.median(steps))
     classes = Vocabulary(sorted({e.label for frame in frames for e in frame.objects or ()}))

@@ -89,11 +89,13 @@ def _focus(example: Example) -> str | None:
     sight, objects = example.sight, example.frame.objects
     if sight is None or not objects:
         return example.cues.nearest
-    return objects[int(_distances(sight).argmin())].label
+    distances = _distances(sight)
+    return objects[int(distances.argmin())].label if np.isfinite(distances).any() else None
 
 
 def _distances(sight: Sights) -> Floats:
-    return np.nan_to_num(np.linalg.norm(sight.places - sight.points, axis=1), nan=np.inf)
+    distances = np.linalg.norm(sight.places - sight.points, axis=1)
+    return np.where(np.isnan(distances), np.inf, distances)
 
 
 def fit_attention(
@@ -182,10 +184,10 @@ def _fit_dynamics(model: IntentModel, known: Sighted, weight: float) -> Dynamics
         if example.row == 0:
             continue
         frame = example.episode.frames[example.row - 1]
-        if frame.intention and example.frame.time - frame.time < 1.5 * model.period:
-            if before := attended(frame, example.episode.cues[example.row - 1]):
-                pair = model.intentions.index(frame.intention) * count + example.intention
-                moves.append((before.directions[0], sight.directions[0], pair))
+        before = attended(frame, example.episode.cues[example.row - 1])
+        if before and frame.intention and example.frame.time - frame.time < 1.5 * model.period:
+            pair = model.intentions.index(frame.intention) * count + example.intention
+            moves.append((before.directions[0], sight.directions[0], pair))
     if len(moves) < _LEAST_EXAMPLES:
         return None
     earlier, later, pairs = map(np.array, zip(*moves, strict=True))

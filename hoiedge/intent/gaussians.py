@@ -22,12 +22,12 @@ class Gaussians:
     @cached_property
     def whiteners(self) -> Floats:
         """[N, 3, 3]: `offset @ whitener` has unit covariance."""
-        return np.linalg.inv(np.linalg.cholesky(self.covariances)).swapaxes(1, 2)
+        return np.asarray(np.linalg.inv(np.linalg.cholesky(self.covariances))).swapaxes(1, 2)
 
     @cached_property
     def floors(self) -> Floats:
         """[N]: the energy at the mean."""
-        return np.asarray(np.linalg.slogdet(self.covariances)[1] + 3 * math.log(math.tau)) / 2
+        return np.asarray((np.linalg.slogdet(self.covariances)[1] + 3 * math.log(math.tau)) / 2)
 
     def energies(self, points: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """[rows, P]: the negative log density of points [P, 3], or [rows, P, 3]."""

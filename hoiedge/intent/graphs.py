@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Ints
+from hoiedge.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class TaskGraph:
     """[K, K]: the probability of each next intention when one ends; 0 on the diagonal."""
     durations: Floats
     """[K] mean seconds."""
+    final: Array
+    """[K]: whether the task more often ends with it than goes on to its likeliest successor."""
 
 
 @dataclass(frozen=True)
@@ -47,10 +49,11 @@ def fit_graphs(courses: Sequence[Course], tasks: int, intentions: int) -> tuple[
 
     A task that was never labelled with intentions may have any.
     """
-    first, runs, seconds = np.zeros((3, tasks + 1, intentions))
+    first, last, runs, seconds = np.zeros((4, tasks + 1, intentions))
     following = np.zeros((tasks + 1, intentions, intentions))
     for course in courses:
         first[course.task, course.intentions[:1]] += 1
+        last[course.task, course.intentions[-1:]] += 1
         np.add.at(runs[course.task], course.intentions, 1)
         np.add.at(seconds[course.task], course.intentions, course.durations)
         for before, after in pairwise(course.intentions):
@@ -68,6 +71,7 @@ def fit_graphs(courses: Sequence[Course], tasks: int, intentions: int) -> tuple[
                 first=_shares(first[task, own] + 1),
                 following=_shares(following[task][square] + anywhere),
                 durations=((seconds[task] + usual) / (runs[task] + 1))[own].clip(1e-2),
+                final=(last[task, own] > following[task][square].max(1)) | (len(own) == 1),
             )
         )
     return tuple(graphs)

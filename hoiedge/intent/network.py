@@ -9,7 +9,7 @@ import numpy as np
 from hoiedge.arrays import Array, Floats, Ints
 
 _CLIP = 5.0
-"""Standard deviations. A feature far outside what training saw says no more than one at the edge."""
+"""Standard deviations. A feature far outside its training range counts as one at the edge."""
 
 Loss = Callable[[Floats], tuple[float, Floats]]
 """From outputs to the loss and its gradient."""

@@ -5,20 +5,19 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnx
 
 from hoiedge.arrays import Floats, Image
 from hoiedge.backends.engine import Backend, Engine
-from hoiedge.bundles.hub import HubFile, bind
 from hoiedge.bundles.manifest import DEVICES, Graph, Variant
 from hoiedge.files import atomic, cache_folder, sha256
 from hoiedge.intent.frames import Frame
 
-BACKBONE = HubFile(
+BACKBONE = (
     "timm/resnet18.a1_in1k",
     "491b427b45c94c7fb0e78b5474cc919aff584bbf",
     "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
 )
+"""Repository, revision and hash of the weights."""
 HOLLOW = Path(__file__).with_name("patches.onnx")
 SIDE = 64
 _SHARE = 1 / 12
@@ -43,8 +42,12 @@ class Patches:
     def _engine(self) -> Engine:
         path = cache_folder() / f"patches-{sha256(HOLLOW)[:16]}.onnx"
         if not path.exists():
+            import onnx  # these two are slow to import, and needed once
+
+            from hoiedge.bundles.hub import HubFile, bind
+
             model = onnx.load(HOLLOW)
-            bind(model, BACKBONE.tensors())
+            bind(model, HubFile(*BACKBONE).tensors())
             with atomic(path) as draft:
                 draft.write_bytes(model.SerializeToString())
         variant = Variant(path.name, sha256(path), "fp32", DEVICES)

@@ -20,7 +20,7 @@ from hoiedge.labels import tidy
 from hoiedge.results import Box, Entity, Point
 
 FORMAT = 1
-HEADER = "recording.json"
+HEADER, FRAMES = "recording.json", "frames.jsonl"
 _FURTHEST = 50.0
 """Metres. A joint beyond this was written in another unit."""
 
@@ -80,7 +80,7 @@ def read_recording(folder: Path) -> tuple[Recording, str | None]:
             f"{folder} has recording format {version} and this hoiedge reads format {FORMAT}"
         )
     header = _decode(text, _Header, folder / HEADER)
-    path = folder / "frames.jsonl"
+    path = folder / FRAMES
     frames: list[Frame] = []
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if line.strip():

@@ -90,7 +90,7 @@ class Scene:
         smooth = (before < 0) & (before > -_THICKNESS) & (after >= 0)
         share = np.where(smooth, after / np.where(smooth, after - before, 1), 0)
         ranges = _RANGES[first] - share * (_RANGES[first] - _RANGES[last])
-        return np.where(inside.any(1)[:, None], eye + directions * ranges[:, None], np.nan)
+        return np.where(inside.any(1, keepdims=True), eye + directions * ranges[:, None], np.nan)
 
     def _project(self, points: Floats) -> Floats:
         camera = self._frame.camera
@@ -101,7 +101,7 @@ class Scene:
         if self._depth is None or self._frame.size is None:
             return np.full(pixels.shape[:-1], np.nan)
         shares = (pixels + 0.5) / self._frame.size
-        within = ((shares >= 0) & (shares < 1)).all(-1)
+        within = np.asarray(((shares >= 0) & (shares < 1)).all(-1))
         cells = (np.where(within[..., None], shares, 0) * self._depth.shape[::-1]).astype(int)
         return np.where(within, self._depth[cells[..., 1], cells[..., 0]], np.nan)
 

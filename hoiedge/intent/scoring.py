@@ -18,7 +18,7 @@ FRAME_BY_FRAME = "pose, frame by frame"
 REGRESSOR = "regressor alone"
 PAPER = "the paper's terms"
 WHOLE = "all terms"
-STREAMING = "all terms, no lag"
+LAGS = {"all terms, 1 s lag": 1.0, "all terms, no lag": 0.0}
 MEASURES = ("intention", "task", "confidence", "point", "direction", "pixel")
 
 _ABLATIONS = (
@@ -72,7 +72,8 @@ class Scores:
                     yield " + ".join(terms), (*terms, "transitions", "dynamics"), math.inf
             yield PAPER, TERMS[:-2], math.inf
         yield WHOLE, TERMS, math.inf
-        yield STREAMING, TERMS, 0
+        for method, lag in LAGS.items():
+            yield method, TERMS, lag
 
     def _baselines(
         self,
@@ -100,8 +101,9 @@ class Scores:
     ) -> None:
         row = self._values[method]
         if episode.task and several_tasks:
-            row["task"].append(intents[-1].task == episode.task)
-            row["confidence"].append(intents[-1].confidence)
+            # In hindsight all frames agree; with no lag, this is the share of the time it is right.
+            row["task"].append(float(np.mean([intent.task == episode.task for intent in intents])))
+            row["confidence"].append(float(np.mean([intent.confidence for intent in intents])))
         for frame, intent, truth in zip(episode.frames, intents, truths, strict=True):
             if frame.intention:
                 row["intention"].append(intent.intention == frame.intention)
@@ -129,3 +131,15 @@ def leave_subjects_out(
     for subject in sorted(map(str, subjects)):
         recogniser = train([episode for episode in episodes if episode.subject != subject])
         scores.add(recogniser, (episode for episode in episodes if episode.subject == subject))
+
+
+def as_text(table: dict[str, dict[str, float]]) -> str:
+    """The table in Markdown, which also reads well as it is."""
+    units = {"point": "point (m)", "pixel": "pixel (px)"}
+    measures = [name for name in MEASURES if any(name in row for row in table.values())]
+    lines = [["method", *(units.get(name, name) for name in measures)]]
+    for method, row in table.items():
+        lines.append([method, *(f"{row[name]:.3f}" if name in row else "" for name in measures)])
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    lines.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

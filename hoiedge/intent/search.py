@@ -59,10 +59,12 @@ class Lattice:
 
     def transitions(self, step: float) -> Floats:
         """[S, K, K]: the energy of going from one intention to another within `step` seconds."""
-        hazard = self._rates * step
-        energies = self._following - np.log(-np.expm1(-hazard))[..., None]
-        slots = np.arange(hazard.shape[1])
-        energies[:, slots, slots] = hazard
+        # One path stands for all whose change falls within the same observation. Otherwise a
+        # faster camera would make every change less likely.
+        leaving = -np.expm1(-self._rates * max(step, PERSISTENCE))
+        energies = self._following - np.log(leaving)[..., None]
+        slots = np.arange(leaving.shape[1])
+        energies[:, slots, slots] = self._rates * step
         return np.asarray(energies)
 
 
