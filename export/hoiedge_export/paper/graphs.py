@@ -3,7 +3,7 @@
 import inspect
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import onnx
 import torch
@@ -11,10 +11,14 @@ import torch
 from hoiedge.arrays import Array
 from hoiedge_export.paper.backbone import STRIDE, Backbone
 from hoiedge_export.paper.chong import STATE_SHAPE, Chong
-from hoiedge_export.paper.rewriting import Product
 from hoiedge_export.paper.transformer import Transformer
-from hoiedge_export.paper.transformer_graphs import SpatialGraph, TemporalGraph
-from hoiedge_export.paper.vision_graphs import BackboneGraph, GazeGraph, RegionsGraph
+from hoiedge_export.paper.transformer_graphs import SpatialGraph, TemporalGraph, with_conv_products
+from hoiedge_export.paper.vision_graphs import (
+    BackboneGraph,
+    GazeGraph,
+    RegionsGraph,
+    with_lstm_products,
+)
 from hoiedge_export.paper.winograd import with_winograd
 from hoiedge_export.tracing import Axes, trace
 
@@ -57,13 +61,11 @@ class Part:
     batch: str | None = None
     resident: tuple[str, ...] = ()
     convolutional: bool = False
-    """Whether convolutions do most of its work, so that TensorRT gains from INT8."""
-    for_cpu: Callable[[], "Part"] | None = None
-    """Makes the same function in a form that is quicker in FP32 on a CPU."""
-
-    @property
-    def products(self) -> bool:
-        return any(isinstance(module, Product) for module in self.module.modules())
+    """Whether convolutions do most of its work, so that it gains from calibrated INT8."""
+    fp32_cpu: Callable[[], torch.nn.Module] | None = None
+    """Makes the same function in a form that is quicker on a CPU."""
+    int8_cpu: Callable[[], torch.nn.Module] | None = None
+    """Makes it in a form whose matrix products are to be quantised as they run."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -87,10 +89,14 @@ def feature_parts(backbone: Backbone) -> dict[str, Part]:
     least, most = (math.ceil(side / STRIDE) for side in (backbone.short_side, backbone.long_side))
     sizes = {"rows": (least, least, most), "columns": (least, math.ceil(least * 16 / 9), most)}
     maps, vectors = ("feature_map",), ("region_features",)
-    trunk = Part(BackboneGraph(backbone), maps, sizes, resident=maps, convolutional=True)
     return {
-        "backbone": replace(
-            trunk, for_cpu=lambda: replace(trunk, module=BackboneGraph(with_winograd(backbone)))
+        "backbone": Part(
+            BackboneGraph(backbone),
+            maps,
+            sizes,
+            resident=maps,
+            convolutional=True,
+            fp32_cpu=lambda: BackboneGraph(with_winograd(backbone)),
         ),
         "regions": Part(
             RegionsGraph(backbone),
@@ -103,15 +109,29 @@ def feature_parts(backbone: Backbone) -> dict[str, Part]:
 
 
 def spatial_part(model: Transformer) -> Part:
-    return Part(SpatialGraph(model), ("pair_tokens", "person_tokens", "scene_token"))
+    return Part(
+        SpatialGraph(model),
+        ("pair_tokens", "person_tokens", "scene_token"),
+        int8_cpu=lambda: SpatialGraph(with_conv_products(model)),
+    )
 
 
 def temporal_part(model: Transformer) -> Part:
-    return Part(TemporalGraph(model), ("probabilities",), batch="pairs")
+    return Part(
+        TemporalGraph(model),
+        ("probabilities",),
+        batch="pairs",
+        int8_cpu=lambda: TemporalGraph(model),
+    )
 
 
 def gaze_part(model: Chong) -> Part:
     width = math.prod(STATE_SHAPE)
-    sizes = {"people": (1, 2, 16), "state_width": (1, width, width)}
-    outputs = "heatmaps", "in_frame", "next_state"
-    return Part(GazeGraph(model), outputs, sizes, batch="people", convolutional=True)
+    return Part(
+        GazeGraph(model),
+        ("heatmaps", "in_frame", "next_state"),
+        {"people": (1, 2, 16), "state_width": (1, width, width)},
+        batch="people",
+        convolutional=True,
+        int8_cpu=lambda: GazeGraph(with_lstm_products(model)),
+    )

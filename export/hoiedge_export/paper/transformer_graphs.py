@@ -5,13 +5,12 @@ encoder first does to a token is done once, by the spatial graph, and cached bes
 what it does to a position is a constant.
 """
 
-import copy
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from hoiedge_export.paper.rewriting import Product, with_parts
+from hoiedge_export.paper.rewriting import ConvProduct, Product, with_parts
 from hoiedge_export.paper.transformer import Transformer
 
 # Far below any score, yet finite in FP16.
@@ -108,23 +107,15 @@ class LastLayer(nn.Module):
         return cast(Tensor, self.feed(self.attend.finish(last, attended)))
 
 
-class MapEncoder(nn.Module):
-    """`conv_spatial` or `conv_gaze` with each pooling moved up, so that less is normalised.
+def with_conv_products(model: Transformer) -> Transformer:
+    """For the CPU's INT8. The heatmap of a person without a head is as faint as maps come."""
 
-    Where a norm's scale is negative the pool takes the least value: the greatest, negated.
-    """
+    def rewritten(encoder: nn.Sequential) -> nn.Sequential:
+        return with_parts(encoder, **{"4": ConvProduct(*encoder[4].parameters())})
 
-    def __init__(self, layers: nn.Sequential) -> None:
-        super().__init__()
-        first, _, self.norm, self.pool, self.second, _, self.last_norm, self.mean, _ = layers
-        self.first = copy.deepcopy(first)
-        self.signs = torch.where(self.norm.get_parameter("weight") < 0, -1.0, 1.0)[:, None, None]
-        self.first.get_parameter("weight").mul_(self.signs[..., None])
-        self.first.get_parameter("bias").mul_(self.signs.flatten())
-
-    def forward(self, maps: Tensor) -> Tensor:
-        maps = self.norm((self.pool(self.first(maps)) * self.signs).relu())
-        return cast(Tensor, self.last_norm(self.mean(self.second(maps).relu())).flatten(1))
+    return with_parts(
+        model, conv_spatial=rewritten(model.conv_spatial), conv_gaze=rewritten(model.conv_gaze)
+    )
 
 
 def _context_maps(model: Transformer) -> tuple[Tensor, Tensor]:
@@ -144,11 +135,7 @@ class SpatialGraph(nn.Module):
     def __init__(self, model: Transformer) -> None:
         super().__init__()
         attention = model.glocal_transformer
-        self.model = with_parts(
-            model,
-            conv_spatial=MapEncoder(model.conv_spatial),
-            conv_gaze=MapEncoder(model.conv_gaze),
-        )
+        self.model = model
         self.layer = Layer(attention.spatial_self_attention.layers[0])
         # Apart from the pairs, whose far smaller values a shared INT8 range would wipe out.
         self.token = attention.global_token_embed.weight.detach()

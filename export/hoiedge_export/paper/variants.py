@@ -1,7 +1,7 @@
 """Writing each graph in several forms, and refusing any that strays from PyTorch."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
@@ -10,7 +10,7 @@ import torch
 from hoiedge.arrays import Array
 from hoiedge.backends.engine import Engine
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.bundles.manifest import DEVICES, Device, Graph, Precision
+from hoiedge.bundles.manifest import DEVICES, PRECISIONS, Device, Graph, Precision
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.errors import BundleError
 from hoiedge_export.paper.graphs import Part
@@ -103,16 +103,12 @@ class Variants:
         exact = part.trace(example)
         samples = [{name: offer[name] for name in part.inputs} for offer in calibration]
         stored = {}
-        # The CPU's INT8 comes last, because centring changes the part.
-        for form in sorted(
-            self.forms, key=lambda f: (f == INT8_CPU, f == INT8_TENSORRT, f != FP32)
-        ):
+        for form in sorted(self.forms, key=lambda f: (PRECISIONS.index(f.precision), f != FP32)):
             if (model := _convert(part, exact, form, example, samples)) is not None:
                 stored[form] = self._writer.add(role, model, form.precision, form.devices)
                 del model
-            serves = (
-                stored.get(form) or (form == INT8_TENSORRT and stored.get(FP16)) or stored[FP32]
-            )
+            stand_in = FP16 if form.precision == "int8" and FP16 in stored else FP32
+            serves = stored.get(form) or stored[stand_in]
             path = self._writer.folder / serves.file
             if "cpu" in serves.devices:
                 yield form, CpuEngine(path)
@@ -143,17 +139,16 @@ def _convert(
     if form == FP32:
         return exact
     if form == FP32_CPU:
-        return part.for_cpu().trace(example) if part.for_cpu else None
+        return replace(part, module=part.fp32_cpu()).trace(example) if part.fp32_cpu else None
     if form == FP16:
         return to_fp16(exact)
     if form == INT8_TENSORRT:
         return to_int8(exact, samples, symmetric=True) if part.convolutional else None
-    model = exact
-    if part.products:
-        centre_products(part.module, ([*map(torch.tensor, s.values())] for s in samples))
-        model = part.trace(example)
-    if any(node.op_type == "Conv" for node in model.graph.node):
+    if not part.int8_cpu:
+        return to_int8(exact, samples)
+    module = part.int8_cpu().eval()
+    centre_products(module, ([*map(torch.tensor, sample.values())] for sample in samples))
+    model = replace(part, module=module).trace(example)
+    if part.convolutional:
         model = to_int8(model, samples)
-    if part.products:
-        model = to_dynamic_int8(model, [n.name for n in model.graph.node if n.op_type == "MatMul"])
-    return model
+    return to_dynamic_int8(model, [n.name for n in model.graph.node if n.op_type == "MatMul"])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hoiedge_export.layers import normalise
 from hoiedge_export.paper.backbone import BINS, STRIDE, Backbone
 from hoiedge_export.paper.chong import STATE_SHAPE, Chong, ConvLstm
-from hoiedge_export.paper.rewriting import Product, with_parts
+from hoiedge_export.paper.rewriting import ConvProduct, with_parts
 
 # Samples in a bin are over half a cell apart, so no more than these touch one cell.
 _SAMPLES_PER_CELL = 6
@@ -77,20 +77,14 @@ class PlainRegions(RegionsGraph):
 
 
 class _LstmByProducts(ConvLstm):
-    """As products, its INT8 ranges follow the state, which no short calibration could foresee."""
-
     def __init__(self, lstm: ConvLstm) -> None:
         nn.Module.__init__(self)
         tensors = lstm.state_dict()
         for name in (key.removeprefix("bias_") for key in tensors if key.startswith("bias_")):
-            kernels = tensors[f"weight_{name}"].permute(0, 2, 3, 1).flatten(1)
-            self.add_module(name, Product(kernels, tensors[f"bias_{name}"]))
+            self.add_module(name, ConvProduct(tensors[f"weight_{name}"], tensors[f"bias_{name}"]))
 
     def gates(self, maps: Tensor, name: str) -> Tensor:
-        side = STATE_SHAPE[-1]
-        padded = nn.functional.pad(maps, (1, 1, 1, 1)).permute(0, 2, 3, 1)
-        shifted = [padded[:, y : y + side, x : x + side] for y in range(3) for x in range(3)]
-        return cast(Tensor, self.get_submodule(name)(torch.cat(shifted, 3)).permute(0, 3, 1, 2))
+        return cast(Tensor, self.get_submodule(name)(maps))
 
 
 class _Gain(nn.Module):
@@ -104,12 +98,15 @@ class _Gain(nn.Module):
         return maps * self.gain + self.shift
 
 
+def with_lstm_products(model: Chong) -> Chong:
+    """For the CPU's INT8: no short calibration could foresee the range of the state."""
+    return with_parts(model, convlstm_scene=_LstmByProducts(model.convlstm_scene))
+
+
 class GazeGraph(nn.Module):
     def __init__(self, model: Chong) -> None:
         super().__init__()
-        self.model = with_parts(
-            model, convlstm_scene=_LstmByProducts(model.convlstm_scene), conv4=_Gain(model.conv4)
-        )
+        self.model = with_parts(model, conv4=_Gain(model.conv4))
 
     def forward(
         self, scene_view: Tensor, head_views: Tensor, head_masks: Tensor, state: Tensor

@@ -110,7 +110,7 @@ def _load(path: Path, what: str, build: Callable[[State], Model], key: str | Non
         with torch.device("meta"):
             model = build(state)
         _assign(model.resnet if isinstance(model, Backbone) else model, state)
-    except (KeyError, RuntimeError) as error:
+    except (KeyError, IndexError, AssertionError, RuntimeError) as error:
         detail = " ".join(str(error).split())[:300]
         cause = f"it has no {detail}" if isinstance(error, KeyError) else detail
         raise InputError(f"{path} is not {what} ({cause})") from error

@@ -83,6 +83,7 @@ def bench(
     from hoiedge.bench.report import Comparison, Report, SceneSize, print_report
     from hoiedge.bench.scene import Scene
     from hoiedge.bench.seeded import seeded_paper
+    from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
     from hoiedge.cli.baselines import choose_baseline
     from hoiedge.pipeline import Pipeline
@@ -90,6 +91,8 @@ def bench(
     from hoiedge.video.sources import first_frame
 
     importing = perf_counter() - started
+    if precision not in (None, *PRECISIONS):
+        raise UsageError(f"--precision takes one of {', '.join(PRECISIONS)}, not {precision!r}")
     if source:
         first_frame(source)
     given = read_tracks(tracks, source) if tracks and source else None
