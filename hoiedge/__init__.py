@@ -7,12 +7,17 @@ from hoiedge.errors import HoiEdgeError, InputError, UsageError
 
 if TYPE_CHECKING:
     from hoiedge.events import Event, EventTracker
+    from hoiedge.interop import from_supervision, to_supervision
+    from hoiedge.live.background import Background
     from hoiedge.pipeline import Pipeline
     from hoiedge.results import Entity, Gaze, Interaction, Result
+    from hoiedge.source import Source
     from hoiedge.stream import Stream
+    from hoiedge.zones import Zone
 
 __version__ = "0.1.0"
 __all__ = [
+    "Background",
     "Entity",
     "Event",
     "EventTracker",
@@ -22,12 +27,17 @@ __all__ = [
     "Interaction",
     "Pipeline",
     "Result",
+    "Source",
     "Stream",
     "UsageError",
+    "Zone",
+    "from_supervision",
+    "to_supervision",
 ]
 
 # Imported on first use, so that `import hoiedge` and `hoiedge --help` load no numerical library.
 _MODULES = {
+    "Background": "live.background",
     "Entity": "results",
     "Event": "events",
     "EventTracker": "events",
@@ -35,7 +45,11 @@ _MODULES = {
     "Interaction": "results",
     "Pipeline": "pipeline",
     "Result": "results",
+    "Source": "source",
     "Stream": "stream",
+    "Zone": "zones",
+    "from_supervision": "interop",
+    "to_supervision": "interop",
 }
 
 

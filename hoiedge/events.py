@@ -9,7 +9,7 @@ from hoiedge.results import Entity, Interaction, Result
 COLUMNS = (
     *("source", "start", "end"),
     *("subject", "subject_label", "predicate", "object", "object_label"),
-    *("score", "horizon"),
+    *("score", "horizon", "zones", "captured"),
 )
 _PATIENCE = 1.25
 """Seconds for which an interaction may be missing without ending its event."""
@@ -29,6 +29,15 @@ class Event:
     score: float
     """The mean over the keyframes that had it."""
     keyframes: int
+    zones: tuple[str, ...] = ()
+    """Those that either of the two was in at some time."""
+    captured: float | None = None
+    """For a live source, `start` in seconds since the Unix epoch."""
+
+    @property
+    def key(self) -> tuple[int, str, int, float]:
+        """The same at its start and its end, and shared by no event of its stream in between."""
+        return self.subject.id, self.predicate, self.object.id, self.horizon
 
     def __str__(self) -> str:
         what = Interaction(self.subject, self.predicate, self.object, self.score, self.horizon)
@@ -44,9 +53,12 @@ class Event:
             self.object.id,
             self.object.label,
         )
-        return dict(zip(COLUMNS, (*when, *what, round(self.score, 3), self.horizon), strict=True))
+        rest = round(self.score, 3), self.horizon, list(self.zones)
+        captured = self.captured and round(self.captured, 3)
+        return dict(zip(COLUMNS, (*when, *what, *rest, captured), strict=True))
 
 
+OnEvent = Callable[[Event], object] | None
 _Key = tuple[int, str, int, float]
 
 
@@ -57,12 +69,8 @@ def _ignore(event: Event) -> None:
 class EventTracker:
     """Events of one stream. One keyframe alone neither starts an event nor ends it."""
 
-    def __init__(
-        self,
-        on_start: Callable[[Event], object] = _ignore,
-        on_end: Callable[[Event], object] = _ignore,
-    ) -> None:
-        self._on_start, self._on_end = on_start, on_end
+    def __init__(self, on_start: OnEvent = None, on_end: OnEvent = None) -> None:
+        self._on_start, self._on_end = on_start or _ignore, on_end or _ignore
         self._open: dict[_Key, Event] = {}
         self._keyframes = 0
         self._time = 0.0
@@ -73,11 +81,15 @@ class EventTracker:
         return [event for event in self._open.values() if event.keyframes > 1]
 
     def update(self, result: Result) -> None:
+        if result.restarted:
+            self.interrupt()
         if not result.keyframe:
             return
         present = {
             (i.subject.id, i.predicate, i.object.id, i.horizon): i for i in result.interactions
         }
+        # What is done already is not also about to be done.
+        present = {k: i for k, i in present.items() if not k[3] or (*k[:3], 0) not in present}
         for key, event in list(self._open.items()):
             missed_twice = key not in present and event.end < self._time
             if missed_twice and result.time - event.end > _PATIENCE:
@@ -97,17 +109,28 @@ class EventTracker:
         count = event.keyframes + 1
         score = event.score + (now.score - event.score) / count
         self._open[key] = event = replace(
-            event, subject=now.subject, object=now.object, end=time, score=score, keyframes=count
+            event,
+            subject=now.subject,
+            object=now.object,
+            end=time,
+            score=score,
+            keyframes=count,
+            zones=tuple(dict.fromkeys(event.zones + now.zones)),
+            captured=event.captured or result.captured,
         )
         if count == 2:
             self._on_start(event)
 
+    def interrupt(self) -> None:
+        """End what is going on, as at an outage."""
+        ending, self._open = self.current, {}
+        for event in ending:
+            self._on_end(event)
+
     def close(self) -> None:
-        """End what is still going on. The interactions of a single picture count as events."""
-        ending, self._open = self._open, {}
-        for event in ending.values():
-            if self._keyframes == 1:
-                self._on_start(event)
-            if self._keyframes == 1 or event.keyframes > 1:
-                self._on_end(event)
+        """As `interrupt`, but the interactions of a single picture count as events."""
+        for event in self._open.values() if self._keyframes == 1 else ():
+            self._on_start(event)
+            self._on_end(event)
+        self.interrupt()
         self._keyframes = 0

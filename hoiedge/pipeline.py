@@ -1,8 +1,9 @@
 """The entry point of the Python API."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
 import cv2
 
@@ -11,18 +12,20 @@ from hoiedge.backends.loader import Engines
 from hoiedge.backends.select import open_backend
 from hoiedge.bundles.starter import open_model
 from hoiedge.detection.detector import Detector
-from hoiedge.errors import BundleError, UsageError
+from hoiedge.errors import BundleError, InputError, UsageError
+from hoiedge.events import OnEvent
 from hoiedge.gaze.stage import GazeModels
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
+from hoiedge.live.inbox import Status
 from hoiedge.relations.model import RelationModel
 from hoiedge.results import Result
-from hoiedge.settings import Settings, rate
+from hoiedge.settings import Settings
+from hoiedge.source import Sources, Tracks, as_sources
 from hoiedge.stream import Models, Stream
-from hoiedge.tracking.given import GivenTracks, read_tracks
-from hoiedge.video.prefetch import prefetched
-from hoiedge.video.sources import FOLDER_RATE, read_frames
+from hoiedge.turns import WAIT, Turns
+from hoiedge.zones import Zone
 
 
 class Pipeline:
@@ -45,20 +48,21 @@ class Pipeline:
         threads: int | None = None,
         precision: str | None = None,
         intent: str | Path | None = None,
+        zones_only: bool = False,
         allow_seeded: bool = False,
     ) -> None:
         if threads is not None:
             if threads < 1:
                 raise UsageError(f"threads must be at least 1, not {threads}")
             cv2.setNumThreads(threads)
-        backend = open_backend(device, threads)
-        self.device = backend.device
         self.bundle = open_model(model)
         manifest = self.bundle.manifest
         if manifest.weights == "seeded" and not allow_seeded:
             raise BundleError(
                 f"{model} has seeded weights, which serve only for timing; export trained ones"
             )
+        backend = open_backend(device, threads, manifest)
+        self.device = backend.device
         self.settings = Settings.resolve(
             manifest,
             self.device,
@@ -68,6 +72,7 @@ class Pipeline:
             threshold,
             detector_rate,
             keyframe_rate,
+            zones_only,
         )
         self.engines = Engines(self.bundle, backend, precision)
         spec = manifest.detector
@@ -79,31 +84,68 @@ class Pipeline:
         )
         self._threads = threads
 
-    def stream(self, name: str = "stream") -> Stream:
-        """Fresh state for one camera or video, whose frames the caller pushes."""
-        return Stream(self.models, self.settings, name)
+    def stream(
+        self,
+        name: str = "stream",
+        *,
+        zones: Iterable[Zone] = (),
+        on_start: OnEvent = None,
+        on_end: OnEvent = None,
+    ) -> Stream:
+        """Fresh state for one camera or video, whose frames the caller pushes.
+
+        `on_start` and `on_end` get each `Event`, from within `push`, `reset` or `close`.
+        """
+        return Stream(self.models, self.settings, name, zones, on_start, on_end)
 
     def run(
         self,
-        source: str | Path,
-        tracks: str | Path | GivenTracks | None = None,
+        source: Sources,
+        tracks: Tracks = None,
         folder_rate: float | None = None,
-    ) -> Iterator[Result]:
-        """One result per keyframe of a video, an image or a folder of frames, lazily."""
-        with closing(self.frames(source, tracks, folder_rate)) as frames:
+        **options: Any,
+    ) -> Generator[Result, None, None]:
+        """One result per keyframe of one source or several, lazily. The options are `turns`'."""
+        with closing(self.frames(source, tracks, folder_rate, **options)) as frames:
             yield from (result for _, result in frames if result.keyframe)
 
     def frames(
         self,
-        source: str | Path,
-        tracks: str | Path | GivenTracks | None = None,
+        source: Sources,
+        tracks: Tracks = None,
         folder_rate: float | None = None,
+        **options: Any,
     ) -> Generator[tuple[Image, Result], None, None]:
-        """As `run`, but for every frame, and with its picture."""
-        given = read_tracks(Path(tracks), str(source)) if isinstance(tracks, str | Path) else tracks
-        stream = self.stream(str(source))
-        decoded = read_frames(source, self._threads, rate("folder", folder_rate, FOLDER_RATE))
-        with closing(prefetched(decoded)) as frames:
-            for frame in frames:
-                entities = given.at(frame) if given else None
-                yield frame.image, stream.push(frame.image, frame.time, entities)
+        """As `run`, but for every frame, and with its picture.
+
+        A source that fails does not stop the others: `InputError` is raised once they have ended.
+        """
+        turns = self.turns(source, tracks, folder_rate, **options)
+        yield from turns
+        if turns.failures:
+            raise InputError("; ".join(turns.failures))
+
+    def turns(
+        self,
+        source: Sources,
+        tracks: Tracks = None,
+        folder_rate: float | None = None,
+        *,
+        on_start: OnEvent = None,
+        on_end: OnEvent = None,
+        on_status: Callable[[str, Status], object] | None = None,
+        wait: float = WAIT,
+    ) -> Turns:
+        """As `frames`, but it has a `stop` for other threads, and only lists its `failures`.
+
+        `on_status` gets a source's name and each change of its state; without it, outages are
+        logged. If no source works after `wait` seconds, those that never have are given up.
+        """
+        return Turns(
+            as_sources(source, tracks),
+            lambda one: self.stream(one.name, zones=one.zones, on_start=on_start, on_end=on_end),
+            on_status,
+            folder_rate,
+            self._threads,
+            wait,
+        )

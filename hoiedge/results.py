@@ -1,7 +1,7 @@
 """What a stream reports. Coordinates are pixels of the upright picture; times are seconds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from hoiedge.arrays import Floats
@@ -71,6 +71,8 @@ class Entity:
     actions: Mapping[str, float] | None = field(default=None, compare=False, repr=False)
     """Which of 40 everyday actions the person looks most like; the shares add up to 1."""
     intent: Intent | None = None
+    zones: tuple[str, ...] = ()
+    """The names of the stream's zones that it is in."""
 
     def __str__(self) -> str:
         return f"{self.label}#{self.id}"
@@ -101,6 +103,8 @@ class Entity:
             fields["hands"] = [_pixels(hand) for hand in self.hands]
         if self.intent:
             fields["intent"] = self.intent.to_dict()
+        if self.zones:
+            fields["zones"] = list(self.zones)
         return fields
 
 
@@ -114,6 +118,11 @@ class Interaction:
     score: float
     horizon: float = 0
 
+    @property
+    def zones(self) -> tuple[str, ...]:
+        """Those that either of the two is in."""
+        return tuple(dict.fromkeys(self.subject.zones + self.object.zones))
+
     def __str__(self) -> str:
         ahead = f" in {self.horizon:g} s" if self.horizon else ""
         return f"{self.subject} {self.predicate} {self.object} {self.score:.2f}{ahead}"
@@ -126,6 +135,24 @@ class Interaction:
             "score": round(self.score, 4),
             "horizon": self.horizon,
         }
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """How the pipeline keeps up with a live source. Rates are per second, over the last few."""
+
+    lag: float
+    """Seconds from the frame's arrival to its result."""
+    dropped: int
+    """Frames passed over since the start."""
+    fps: float
+    keyframe_rate: float
+    detector_rate: float
+    overloaded: bool
+    """Whether keyframes or detections come less often than the settings ask."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: round(v, 3) if isinstance(v, float) else v for k, v in asdict(self).items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,10 +170,16 @@ class Result:
     """Whether the interactions were worked out on this very frame."""
     truncated: bool = False
     """Whether there were more pairs than the model takes, so that only the nearest were scored."""
+    restarted: bool = False
+    """Whether tracks and windows were forgotten just before, as after an outage or a new size."""
+    captured: float | None = None
+    """For a live source, when the frame reached this machine, in seconds since the Unix epoch."""
+    load: Load | None = None
+    """For a live source."""
 
     def to_dict(self) -> dict[str, Any]:
         """The form of one line of `--output`."""
-        return {
+        fields: dict[str, Any] = {
             "source": self.source,
             "frame": self.frame,
             "time": round(self.time, 4),
@@ -155,6 +188,13 @@ class Result:
             "interactions": [interaction.to_dict() for interaction in self.interactions],
             "truncated": self.truncated,
         }
+        if self.restarted:
+            fields["restarted"] = True
+        if self.captured is not None:
+            fields["captured"] = round(self.captured, 3)
+        if self.load:
+            fields["load"] = self.load.to_dict()
+        return fields
 
 
 def _pixels(values: tuple[float, ...] | None) -> list[float] | None:

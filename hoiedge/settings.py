@@ -23,6 +23,8 @@ class Settings:
     threshold: float
     detector_rate: float
     keyframe_rate: float
+    zones_only: bool = False
+    """Whether to leave out interactions between two who are in no zone."""
 
     @classmethod
     def resolve(
@@ -35,6 +37,7 @@ class Settings:
         threshold: float | None,
         detector_rate: float | None,
         keyframe_rate: float | None,
+        zones_only: bool = False,
     ) -> "Settings":
         relations = manifest.relations
         known_classes = [
@@ -61,6 +64,7 @@ class Settings:
             relations.threshold if threshold is None else threshold,
             rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
             keyframe_rate,
+            zones_only,
         )
 
 

@@ -30,3 +30,22 @@ def test_a_long_gap_does():
 def test_one_keyframe_is_no_event_except_in_a_single_picture():
     assert spans("..#....#") == []
     assert spans("#") == [(0, 0)]
+
+
+def test_what_is_done_already_is_not_also_about_to_be_done():
+    ended = []
+    tracker = EventTracker(on_end=ended.append)
+    now, ahead = (Interaction(PERSON, "hold", CUP, 0.8, horizon) for horizon in (0, 1))
+    for k, interactions in enumerate([(ahead,)] * 2 + [(now, ahead)] * 6):
+        tracker.update(Result("a", k, k / 2, (9, 9), (PERSON, CUP), interactions))
+    tracker.close()
+    assert [(e.horizon, e.start, e.end) for e in ended] == [(1, 0, 0.5), (0, 1, 3.5)]
+
+
+def test_no_event_bridges_a_restart():
+    ended, held = [], (Interaction(PERSON, "hold", CUP, 0.8),)
+    tracker = EventTracker(on_end=ended.append)
+    for k in range(6):
+        tracker.update(Result("a", k, k, (9, 9), (PERSON, CUP), held, restarted=k == 3))
+    tracker.close()
+    assert [(event.start, event.end) for event in ended] == [(0, 2), (3, 5)]

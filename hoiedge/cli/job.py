@@ -3,81 +3,143 @@
 import logging
 import signal
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from time import perf_counter
 
 from rich.console import Console
 from rich.text import Text
 
-from hoiedge.errors import InputError
+from hoiedge.errors import UsageError
+from hoiedge.events import Event
+from hoiedge.live.inbox import Status
 from hoiedge.outputs.recorder import Recorder, Targets
 from hoiedge.pipeline import Pipeline
+from hoiedge.preview.board import Tile
+from hoiedge.preview.server import PreviewServer
+from hoiedge.results import Result
 from hoiedge.settings import rate
-from hoiedge.tracking.given import read_tracks
+from hoiedge.source import Source, as_sources
+from hoiedge.turns import Turns, log_status
 from hoiedge.video.sources import FOLDER_RATE, first_frame
+from hoiedge.zones import read_zones
 
 log = logging.getLogger(__name__)
 
 
-class Job:
+def gather(locations: Sequence[str], tracks: Path | None, zones: Sequence[Path]) -> list[Source]:
+    """One file of zones serves every source; several are taken in the sources' order."""
+    if len(zones) not in (0, 1, len(locations)):
+        raise UsageError(f"give --zones once, or once for each of the {len(locations)} sources")
+    drawn = [read_zones(path) for path in zones] or [()]
+    return as_sources(
+        Source(location, zones=drawn[k % len(drawn)], tracks=tracks)
+        for k, location in enumerate(locations)
+    )
+
+
+class Job(ExitStack):
     """Making one checks the inputs and outputs, before any model is loaded or any file touched."""
 
     def __init__(
         self,
-        sources: Sequence[str],
+        sources: Sequence[Source],
         targets: Targets,
-        tracks: Path | None,
         folder_rate: float | None,
         threads: int | None,
-        also_read: Sequence[Path] = (),
     ) -> None:
+        super().__init__()
         self._sources = sources
-        self._targets = targets
         self._folder_rate = rate("folder", folder_rate, FOLDER_RATE)
-        self._threads = threads
+        self._recorder = Recorder(targets, sources, threads)
+        self._tiles = {source.name: Tile(source, targets.footage) for source in sources}
+        self._latest: dict[str, tuple[int, float]] = {}
+        self._live: set[str] = set()
+        self._unfinished = {source.name for source in sources}
         self._signal = 0
-        targets.check(len(sources), [*map(Path, sources), *filter(None, [tracks]), *also_read])
         for source in sources:
-            first_frame(source)
-        self._tracks = [read_tracks(tracks, source) if tracks else None for source in sources]
+            if source.address is None:
+                first_frame(source.location)
+        self._preview = None
+        if targets.preview:
+            server = PreviewServer(targets.preview, list(self._tiles.values()))
+            self._preview = self.enter_context(closing(server))
 
-    def run(self, pipeline: Pipeline) -> int:
+    def run(self, pipeline: Pipeline, wait: float) -> int:
         """Returns the exit status. A source that breaks does not stop the others."""
+        turns = pipeline.turns(
+            self._sources,
+            folder_rate=self._folder_rate,
+            on_start=self._started,
+            on_end=self._ended,
+            on_status=self._changed,
+            wait=wait,
+        )
+        self._stop_on_signals(turns)
         log.info("running %s on %s", pipeline.bundle.manifest.name, pipeline.device)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, self._stop_after_this_frame)
-        status = 0
-        with Recorder(self._targets, len(self._sources), self._threads) as recorder:
-            for index in range(len(self._sources)):
-                try:
-                    self._run_source(pipeline, recorder, index)
-                except InputError as error:
-                    log.error("error: %s; the results up to there are kept", error)
-                    status = 1
-                if self._signal:
-                    log.error("interrupted; the results so far are kept")
-                    return 1
-        return status
-
-    def _stop_after_this_frame(self, number: int, _: object) -> None:
-        self._signal = number
-        signal.signal(number, signal.SIG_DFL)  # a second one stops at once
-
-    def _run_source(self, pipeline: Pipeline, recorder: Recorder, index: int) -> None:
-        source, start, count, seconds = self._sources[index], perf_counter(), 0, 0.0
+        if self._preview:
+            self._preview.start()
+            log.info("preview at %s", self._preview.url)
+        start = perf_counter()
+        # Lines that are printed for a camera would tear a spinner.
+        silent = any(source.address for source in self._sources)
         with (
-            recorder.source(index, source) as record,
-            closing(pipeline.frames(source, self._tracks[index], self._folder_rate)) as frames,
-            Console(stderr=True).status(Text(source), refresh_per_second=4) as status,
+            self._recorder,
+            closing(iter(turns)) as frames,
+            Console(stderr=True, quiet=silent).status("", refresh_per_second=4) as spinner,
         ):
             for image, result in frames:
-                record(image, result)
-                count, seconds = result.frame + 1, result.time
+                self._recorder.record(image, result)
+                self._tiles[result.source].show(image, result)
+                self._count(result)
                 if result.keyframe:
-                    status.update(Text(f"{source}: {seconds:.0f} s"))
-                if self._signal:
-                    break
-        if count > 1:
-            elapsed = perf_counter() - start
-            log.info("%d frames in %.1f s: %.1fx real time", count, elapsed, seconds / elapsed)
+                    spinner.update(Text(f"{result.source}: {result.time:.0f} s"))
+        self._log_speed(perf_counter() - start)
+        # A camera has no end, so being told to stop is how its run succeeds.
+        if self._signal == signal.SIGINT or (self._signal and self._unfinished - self._live):
+            log.error("interrupted; the results so far are kept")
+            return 1
+        return int(bool(turns.failures))
+
+    def _stop_on_signals(self, turns: Turns) -> None:
+        def stop(number: int, _: object) -> None:
+            self._signal = number
+            turns.stop()
+            signal.signal(number, signal.SIG_DFL)  # a second one stops at once
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+
+    def _started(self, event: Event) -> None:
+        self._recorder.started(event)
+        self._tiles[event.source].started(event)
+
+    def _ended(self, event: Event) -> None:
+        self._recorder.ended(event)
+        self._tiles[event.source].ended(event)
+
+    def _changed(self, name: str, status: Status) -> None:
+        log_status(name, status)
+        self._tiles[name].change(status)
+        if status.state == "lost":
+            self._live.add(name)
+        elif status.state == "running" and name in self._live:
+            log.info("%s: connected", name)
+        elif status.state in ("ended", "failed"):
+            self._recorder.finish(name)
+            if not self._signal:
+                self._unfinished.discard(name)
+        if status.state == "failed":
+            kept = "; the results up to there are kept" if name in self._latest else ""
+            log.error("error: %s%s", status.reason, kept)
+
+    def _count(self, result: Result) -> None:
+        self._latest[result.source] = result.frame + 1, result.time
+        if result.load:
+            self._live.add(result.source)
+
+    def _log_speed(self, elapsed: float) -> None:
+        frames = sum(count for count, _ in self._latest.values())
+        if not self._live and frames > len(self._latest):
+            seconds = sum(time for _, time in self._latest.values())
+            log.info("%d frames in %.1f s: %.1fx real time", frames, elapsed, seconds / elapsed)

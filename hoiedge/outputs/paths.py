@@ -36,7 +36,10 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
 
 
 def _same(a: Path, b: Path) -> bool:
-    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+    try:
+        return a.samefile(b)
+    except OSError:  # one does not exist, or is an address too long for a file's name
+        return os.path.realpath(a) == os.path.realpath(b)
 
 
 @contextmanager

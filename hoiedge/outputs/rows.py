@@ -48,5 +48,7 @@ class CsvWriter(JsonLinesWriter):
 
 def _inert(cell: object) -> object:
     """Spreadsheets would run a name such as `=cmd|...` as a formula."""
+    if isinstance(cell, list):
+        cell = ";".join(cell)
     risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
     return f"'{cell}" if risky else cell

@@ -1,11 +1,14 @@
 """A result drawn over its frame. In a crowd, what matters most gets the room for a label."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
 from hoiedge.arrays import Image
 from hoiedge.relations import motion
 from hoiedge.results import Box, Entity, Interaction, Point, Result
+from hoiedge.zones import Zone
 
 Colour = tuple[int, int, int]
 
@@ -16,15 +19,18 @@ _PALETTE: tuple[Colour, ...] = (
 _NOW: Colour = (60, 230, 255)
 _AHEAD: Colour = (255, 110, 255)
 _SPATIAL: Colour = (205, 205, 205)
+_ZONE: Colour = (255, 255, 255)
 _INK: Colour = (20, 20, 20)
 _MAX_LINKS = 12
 _MAX_NAMES = 10
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
-def draw(image: Image, result: Result) -> Image:
+def draw(image: Image, result: Result, zones: Sequence[Zone] = (), footage: bool = True) -> Image:
     """A copy of `image` with boxes, gaze arrows, and a labelled link per interacting pair."""
-    canvas = _Canvas(image.copy())
+    canvas = _Canvas(image.copy() if footage else np.full_like(image, 32))
+    outlines = [zone.outline(result.size).round().astype(np.int32) for zone in zones]
+    cv2.polylines(canvas.image, outlines, True, _ZONE, canvas.stroke, cv2.LINE_AA)
     links = _links(result.interactions)
     active = {entity.id for link in links for entity in (link[0].subject, link[0].object)}
     for entity in result.entities:
@@ -41,6 +47,8 @@ def draw(image: Image, result: Result) -> Image:
     for entity in by_interest[: max(_MAX_NAMES, len(active))]:
         name = f"{entity} {entity.intent}" if entity.intent else str(entity)
         canvas.label(name, entity.box[:2], _colour(entity))
+    for zone, outline in zip(zones, outlines, strict=True):
+        canvas.label(zone.name, tuple(outline[0].tolist()), _ZONE)
     return canvas.image
 
 
@@ -105,34 +113,34 @@ class _Canvas:
     def __init__(self, image: Image) -> None:
         self.image = image
         unit = max(image.shape[:2]) / 1280
-        self._stroke = max(1, round(2 * unit))
+        self.stroke = max(1, round(2 * unit))
         self._text_scale = max(0.4, 0.6 * unit)
         self._labels: list[tuple[int, int, int, int]] = []
 
     def box(self, box: Box, colour: Colour, bold: bool) -> None:
-        stroke = max(2, self._stroke) if bold else max(1, self._stroke // 2)
+        stroke = max(2, self.stroke) if bold else max(1, self.stroke // 2)
         cv2.rectangle(self.image, _pixel(box[:2]), _pixel(box[2:]), colour, stroke)
 
     def dot(self, point: Point, colour: Colour) -> None:
-        cv2.circle(self.image, _pixel(point), 2 * self._stroke + 1, colour, -1, cv2.LINE_AA)
+        cv2.circle(self.image, _pixel(point), 2 * self.stroke + 1, colour, -1, cv2.LINE_AA)
 
     def line(self, start: Point, end: Point, colour: Colour, dashed: bool) -> None:
         points = np.linspace(start, end, 12 if dashed else 2).round().astype(np.int32)
         cv2.polylines(
-            self.image, list(points.reshape(-1, 2, 2)), False, colour, self._stroke, cv2.LINE_AA
+            self.image, list(points.reshape(-1, 2, 2)), False, colour, self.stroke, cv2.LINE_AA
         )
         self.dot(end, colour)
 
     def arrow(self, start: Point, end: Point, colour: Colour) -> None:
-        tip = min(0.4, 8 * self._stroke / max(1.0, float(np.hypot(*np.subtract(end, start)))))
-        for shade, stroke in ((_INK, self._stroke + 2), (colour, self._stroke)):
+        tip = min(0.4, 8 * self.stroke / max(1.0, float(np.hypot(*np.subtract(end, start)))))
+        for shade, stroke in ((_INK, self.stroke + 2), (colour, self.stroke)):
             cv2.arrowedLine(
                 self.image, _pixel(start), _pixel(end), shade, stroke, cv2.LINE_AA, 0, tip
             )
 
     def label(self, text: str, place: Point, colour: Colour, centred: bool = False) -> None:
         """At the first free spot near `place`; left out if there is none."""
-        weight = max(1, self._stroke // 2)
+        weight = max(1, self.stroke // 2)
         (width, height), _ = cv2.getTextSize(text, _FONT, self._text_scale, weight)
         margin = height // 4 + 1
         width, height = width + 2 * margin, height + 2 * margin

@@ -10,13 +10,18 @@ _BYTES_AHEAD = 48 << 20
 _FRAMES_AHEAD = 16
 
 
-def prefetched(frames: Generator[Frame, None, None]) -> Generator[Frame, None, None]:
-    """The same frames, and the same error at the same place. None is ever dropped."""
+def prefetched(
+    frames: Generator[Frame, None, None], sharers: int = 1
+) -> Generator[Frame, None, None]:
+    """The same frames, and the same error at the same place. None is ever dropped.
+
+    `sharers` is how many are read at once, and so share the memory for frames read ahead.
+    """
     decoder = ThreadPoolExecutor(1, thread_name_prefix="hoiedge-decode")
     pending = deque([decoder.submit(next, frames, None)])
     try:
         while (frame := pending.popleft().result()) is not None:
-            depth = min(_FRAMES_AHEAD, 1 + _BYTES_AHEAD // frame.image.nbytes)
+            depth = min(_FRAMES_AHEAD, 1 + _BYTES_AHEAD // sharers // frame.image.nbytes)
             pending.extend(
                 [decoder.submit(next, frames, None) for _ in range(depth - len(pending))]
             )

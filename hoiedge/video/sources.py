@@ -13,7 +13,8 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from hoiedge.arrays import Image
-from hoiedge.errors import InputError
+from hoiedge.errors import InputError, UsageError
+from hoiedge.video.address import parse_address
 
 MAX_PIXELS = 1 << 27
 """Per frame: four times 8K video, and more than a 108-megapixel photo."""
@@ -28,15 +29,20 @@ class Frame:
     index: int
     time: float
     image: Image
+    captured: float | None = None
+    """For a live source, in seconds since the Unix epoch."""
 
 
 def read_frames(
     source: str | Path, threads: int | None = None, folder_rate: float = FOLDER_RATE
 ) -> Generator[Frame, None, None]:
     """Every frame, lazily. A source that breaks midway raises after its last good frame."""
+    if address := parse_address(source):
+        raise UsageError(f"{address.name} is an address; only a file or a folder will do here")
     path = Path(source)
     if not path.is_dir():
-        yield from _read_file(path, threads)
+        with _open(path) as container:
+            yield from recorded_frames(container, path, threads)
         return
     names = [p for p in path.iterdir() if p.suffix.lower() in _IMAGE_SUFFIXES and p.name[0] != "."]
     if not names:
@@ -77,32 +83,36 @@ def _open(path: Path) -> InputContainer:
         raise InputError(f"{path} is not a readable video or image: {error.strerror}") from error
 
 
-def _read_file(path: Path, threads: int | None) -> Iterator[Frame]:
-    with _open(path) as container:
-        cover = av.stream.Disposition.attached_pic
-        streams = [s for s in container.streams.video if not s.disposition & cover]
-        if not streams or container.format.name in _NOT_VIDEO:
-            raise InputError(f"{path} holds no video")
-        stream = streams[0]
-        if stream.codec_context is None:
-            raise InputError(f"{path} uses a video codec that FFmpeg cannot decode")
-        check_size(stream.width, stream.height, path)
-        stream.thread_type = "AUTO"
-        stream.thread_count = threads or 0
-        upright = Upright(float(stream.sample_aspect_ratio or 1))
-        clock = _Clock(1 / float(stream.guessed_rate or FOLDER_RATE))
-        count = 0
-        try:
-            for frame in _decode(container, stream):
-                yield Frame(count, clock.tick(frame.time), upright(frame))
-                count += 1
-        except (av.FFmpegError, EOFError) as error:
-            where = (
-                f"breaks after {clock.time:.2f} s" if count else "is not a readable video or image"
-            )
-            raise InputError(f"{path} {where}: {getattr(error, 'strerror', error)}") from error
-        if not count:
-            raise InputError(f"{path} holds no frame that can be decoded")
+def video_stream(container: InputContainer, name: object) -> av.VideoStream:
+    cover = av.stream.Disposition.attached_pic
+    streams = [s for s in container.streams.video if not s.disposition & cover]
+    if not streams or container.format.name in _NOT_VIDEO:
+        raise InputError(f"{name} holds no video")
+    stream = streams[0]
+    if stream.codec_context is None:
+        raise InputError(f"{name} uses a video codec that FFmpeg cannot decode")
+    check_size(stream.width, stream.height, name)
+    return stream
+
+
+def recorded_frames(
+    container: InputContainer, name: object, threads: int | None
+) -> Generator[Frame, None, None]:
+    stream = video_stream(container, name)
+    stream.thread_type = "AUTO"
+    stream.thread_count = threads or 0
+    upright = Upright(float(stream.sample_aspect_ratio or 1))
+    clock = _Clock(1 / float(stream.guessed_rate or FOLDER_RATE))
+    count = 0
+    try:
+        for frame in _decode(container, stream):
+            yield Frame(count, clock.tick(frame.time), upright(frame))
+            count += 1
+    except (av.FFmpegError, EOFError) as error:
+        where = f"breaks after {clock.time:.2f} s" if count else "is not a readable video or image"
+        raise InputError(f"{name} {where}: {getattr(error, 'strerror', error)}") from error
+    if not count:
+        raise InputError(f"{name} holds no frame that can be decoded")
 
 
 def _decode(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:

@@ -12,17 +12,23 @@ from hoiedge.outputs.paths import writing
 from hoiedge.video.scaling import scaled
 
 _TICK = Fraction(1, 90000)
+_FRAGMENTED = {
+    "movflags": "+empty_moov+default_base_moof+skip_trailer",
+    "frag_duration": "1000000",
+    "flush_packets": "1",
+}
 
 
 class VideoWriter:
-    def __init__(self, path: Path, threads: int | None = None) -> None:
+    def __init__(self, path: Path, threads: int | None = None, live: bool = False) -> None:
+        """A `live` video is written in fragments, so that it plays even after a power cut."""
         self._path = path
         self._threads = threads
         self._size: tuple[int, int] | None = None
         self._ticks, self._step = -1, round(1 / _TICK / 30)
         with writing(path):
             path.write_bytes(b"")  # FFmpeg would find a bad path only at the first frame
-            options = {"movflags": "+faststart"}
+            options = _FRAGMENTED if live else {"movflags": "+faststart"}
             self._container = av.open(f"file:{path}", "w", format="mp4", options=options)
         self._stream = self._container.add_stream(
             "libx264", 30, {"preset": "superfast", "crf": "25"}

@@ -1,19 +1,40 @@
 """`hoiedge run`."""
 
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from hoiedge.cli.options import parse_horizons
+from hoiedge.errors import UsageError
+from hoiedge.video.address import resembles_address
 
 app = typer.Typer()
+_PREVIEW_AT = "127.0.0.1:8642"
 
 
-@app.command()
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An address in an option's place would be quoted, password and all, by its error."""
+        valued = {n for p in self.params if not getattr(p, "is_flag", True) for n in p.opts}
+        for before, word in pairwise(["", *args]):
+            option = before if before in valued else word.partition("=")[0]
+            value = word if before in valued else word.partition("=")[2] or word
+            if option.startswith("-") and resembles_address(value):
+                named = option if option in valued else "an option"
+                raise UsageError(f"{named} got a camera's address in place of its value")
+        return super().parse_args(ctx, args)
+
+
+@app.command(cls=_Command)
 def run(
-    sources: Annotated[list[str], Argument(help="Videos, images or folders of frames.")],
+    sources: Annotated[
+        list[str],
+        Argument(help="Videos, images, folders of frames, RTSP or HTTP addresses, /dev/videoN."),
+    ],
     model: Annotated[str, Option(help="'starter', or a bundle's folder.")] = "starter",
     device: Annotated[str, Option(help="auto, cpu, cuda or tensorrt.")] = "auto",
     output: Annotated[
@@ -22,6 +43,19 @@ def run(
     events: Annotated[Path | None, Option(help="Write events here, as .csv or .jsonl.")] = None,
     video: Annotated[Path | None, Option(help="Write the annotated video to this .mp4.")] = None,
     footage: Annotated[bool, Option(help="Show the picture under the annotations.")] = True,
+    preview: Annotated[bool, Option("--preview", help="Serve a page that shows it all.")] = False,
+    preview_at: Annotated[
+        str | None, Option(help=f"The page's PORT or HOST:PORT; {_PREVIEW_AT} unless given.")
+    ] = None,
+    zones: Annotated[
+        list[Path] | None, Option(help="Named polygons as JSON; once, or once per source.")
+    ] = None,
+    zones_only: Annotated[
+        bool, Option("--zones-only", help="Keep only what happens in a zone.")
+    ] = False,
+    wait: Annotated[
+        float, Option(help="Give up if no source works after these seconds; inf never does.")
+    ] = 10,
     tracks: Annotated[
         Path | None, Option(help="Your own boxes, as JSON lines or MOTChallenge text.")
     ] = None,
@@ -41,24 +75,30 @@ def run(
     threads: Annotated[int | None, Option(help="Use at most this many threads a stage.")] = None,
 ) -> None:
     """Find who does what to which object."""
-    from hoiedge.cli.job import Job
+    from hoiedge.cli.job import Job, gather
     from hoiedge.outputs.recorder import Targets
     from hoiedge.pipeline import Pipeline
 
     chosen_horizons = parse_horizons(horizons)
-    targets = Targets(output, events, video, footage)
-    job = Job(sources, targets, tracks, folder_rate, threads, also_read=[intent] if intent else [])
-    pipeline = Pipeline(
-        model,
-        device,
-        classes=classes,
-        predicates=predicates,
-        horizons=chosen_horizons,
-        threshold=threshold,
-        detector_rate=detector_rate,
-        keyframe_rate=keyframe_rate,
-        threads=threads,
-        precision=precision,
-        intent=intent,
-    )
-    raise typer.Exit(job.run(pipeline))
+    page = preview_at or (_PREVIEW_AT if preview else None)
+    targets = Targets(output, events, video, footage, page)
+    zones = zones or []
+    if zones_only and not zones:
+        raise UsageError("--zones-only needs --zones FILE")
+    targets.check(len(sources), [*map(Path, sources), *filter(None, [tracks, intent]), *zones])
+    with Job(gather(sources, tracks, zones), targets, folder_rate, threads) as job:
+        pipeline = Pipeline(
+            model,
+            device,
+            classes=classes,
+            predicates=predicates,
+            horizons=chosen_horizons,
+            threshold=threshold,
+            detector_rate=detector_rate,
+            keyframe_rate=keyframe_rate,
+            threads=threads,
+            precision=precision,
+            intent=intent,
+            zones_only=zones_only,
+        )
+        raise typer.Exit(job.run(pipeline, wait))

@@ -1,0 +1,1 @@
+"""Sources that do not wait: cameras, and an application's own loop."""

@@ -1,0 +1,1 @@
+"""A page that shows what the pipeline sees, for machines without a screen."""

@@ -1,0 +1,60 @@
+"""One video or camera, with what is particular to it."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from hoiedge.errors import UsageError
+from hoiedge.tracking.given import GivenTracks, read_tracks
+from hoiedge.video.address import Address, parse_address
+from hoiedge.zones import Zone, checked_zones
+
+Tracks = str | Path | GivenTracks | None
+
+
+@dataclass(frozen=True)
+class Source:
+    location: str | Path = field(repr=False)
+    """A file, a folder of frames, an RTSP or HTTP address, or a V4L2 device."""
+    name: str = ""
+    """What results call it. By default its location, without any password."""
+    zones: Sequence[Zone] = ()
+    tracks: Tracks = field(default=None, repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.location, str | Path):
+            kind = type(self.location).__name__
+            raise UsageError(
+                f"a source is a path or an address such as /dev/video0, not of the type {kind}"
+            )
+        address = self.address
+        default = address.name if address else str(self.location)
+        object.__setattr__(self, "name", self.name or default)
+        object.__setattr__(self, "zones", checked_zones(self.zones))
+        if isinstance(self.tracks, str | Path):
+            object.__setattr__(self, "tracks", read_tracks(Path(self.tracks), default))
+
+    @property
+    def address(self) -> Address | None:
+        """None for a file or a folder."""
+        return parse_address(self.location)
+
+
+Sources = str | Path | Source | Iterable[str | Path | Source]
+
+
+def as_sources(sources: Sources, tracks: Tracks = None) -> list[Source]:
+    """Each with a name of its own: the second `clip.mp4` becomes `clip.mp4 (2)`."""
+    if isinstance(sources, str) or not isinstance(sources, Iterable):
+        sources = [sources]
+    named: dict[str, Source] = {}
+    repeats: Counter[str] = Counter()
+    for item in sources:
+        source = item if isinstance(item, Source) else Source(item)
+        name = source.name
+        while name in named:
+            repeats[source.name] += 1
+            name = f"{source.name} ({repeats[source.name] + 1})"
+        named[name] = replace(source, name=name, tracks=source.tracks or tracks)
+    return list(named.values())

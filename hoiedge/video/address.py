@@ -1,0 +1,80 @@
+"""Cameras' addresses, which hold passwords: only their public names may be shown anywhere."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from hoiedge.errors import UsageError
+
+_SCHEMES = ("rtsp", "rtsps", "http", "https")
+_DEVICE = re.compile(r"/dev/(video|v4l/)")
+_ADDRESS_LIKE = re.compile(r"://|:.*@|[?&;].*=|(pass|pwd)\w*=|^\W*(rtsp|http)s?[:/;]", re.I | re.S)
+_SECRET_KEY = re.compile(r"pas|pw|pin|key|tok|secr|auth|cred|code|sig|^p$", re.I)
+_HIDDEN = "***"
+
+
+@dataclass(frozen=True)
+class Address:
+    name: str
+    """With everything that could be a secret starred out."""
+    kind: str
+    """rtsp, http or v4l2."""
+    url: str = field(repr=False)
+
+
+def resembles_address(text: str | Path) -> bool:
+    """Also true of a mistyped one, which must be repeated no more than a right one."""
+    return bool(_ADDRESS_LIKE.search(str(text))) and not os.path.exists(text)  # noqa: PTH110
+
+
+def parse_address(location: str | Path) -> Address | None:
+    """None for the name of a file or folder."""
+    text = str(location).strip()
+    if _DEVICE.match(text):
+        return Address(text.partition("?")[0], "v4l2", text)
+    if not resembles_address(location):
+        return None
+    scheme, separator, rest = text.partition("://")
+    scheme = scheme.lower()
+    if not separator or scheme not in _SCHEMES:
+        raise UsageError(
+            "a source is neither a file nor an address that starts with rtsp://, rtsps://, "
+            "http:// or https:// (it is not repeated here, in case it holds a password)"
+        )
+    if not _has_host(rest):
+        raise UsageError(
+            f"an address is not of the form {scheme}://user:password@host:port/path; "
+            "in a password, write / as %2F, ? as %3F, # as %23 and [ ] as %5B %5D"
+        )
+    return Address(f"{scheme}://{_public(rest)}", scheme.rstrip("s"), f"{scheme}://{rest}")
+
+
+def _has_host(rest: str) -> bool:
+    try:
+        parts = urlsplit(f"//{rest}")
+        return bool(parts.hostname) and parts.port != 0 and rest.isprintable()
+    except ValueError:  # its message quotes the port, which is the password where an @ is missing
+        return False
+
+
+def _public(rest: str) -> str:
+    """What follows `://`, less the user, the password and all values but small numbers."""
+    before, _, rest = rest.rpartition("@")
+    if re.search(r"[/?#]", before):
+        return _HIDDEN  # the @ may end a password or lie within one, so neither side can be shown
+    # Some makers put `user=...&password=...` in the path, others in the query.
+    start = re.search(r"[?#]|\w*=", rest)
+    if start is None:
+        return rest
+    return rest[: start.start()] + re.sub(r"[^?#&]+", _public_field, rest[start.start() :])
+
+
+def _public_field(match: re.Match[str]) -> str:
+    """`channel=2` tells two cameras apart, and stays."""
+    key, equals, value = match[0].partition("=")
+    if not equals or not re.fullmatch(r"\w+", key):
+        return _HIDDEN
+    harmless = re.fullmatch(r"\d{1,3}", value) and not _SECRET_KEY.search(key)
+    return f"{key}={value if harmless else _HIDDEN}"

@@ -1,0 +1,77 @@
+"""Named polygons, and who or what is in them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import cv2
+import msgspec
+import numpy as np
+
+from hoiedge.arrays import Floats
+from hoiedge.errors import InputError, UsageError
+from hoiedge.files import read_text
+from hoiedge.results import PERSON, Entity, Point
+
+_MAX_CORNERS = 1000
+
+
+@dataclass(frozen=True)
+class Zone:
+    """A person is in it by their feet, an object by its centre. The border belongs to it."""
+
+    name: str
+    corners: Sequence[Point]
+    """In pixels; or, if none is above 1, in fractions of the picture, which suit any size."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str) or not self.name.strip() or not self.name.isprintable():
+            raise UsageError(f"{self.name!r} is not a name for a zone")
+        try:
+            corners = np.array(self.corners, np.float32)
+        except (TypeError, ValueError):
+            corners = np.zeros(0, np.float32)
+        shaped = corners.shape[1:] == (2,) and 3 <= len(corners) <= _MAX_CORNERS
+        if not shaped or not (np.abs(corners) < 1e6).all():
+            raise UsageError(f"the zone {self.name} needs 3 to {_MAX_CORNERS} corners, each (x, y)")
+        if np.linalg.matrix_rank(corners - corners[0]) < 2:
+            raise UsageError(f"the corners of the zone {self.name} lie on one line")
+        object.__setattr__(self, "corners", tuple(map(tuple, corners.tolist())))
+
+    def outline(self, size: tuple[int, int]) -> Floats:
+        """[corners, 2] in the pixels of a picture of that width and height."""
+        corners = np.array(self.corners, np.float32)
+        return corners * np.array(size, np.float32) if corners.max() <= 1 else corners
+
+
+def checked_zones(zones: Iterable[Zone]) -> tuple[Zone, ...]:
+    zones = tuple(zones)
+    if not all(isinstance(zone, Zone) for zone in zones):
+        raise UsageError("zones must be a list of hoiedge.Zone(name, corners)")
+    return zones
+
+
+def read_zones(path: Path) -> tuple[Zone, ...]:
+    try:
+        named = msgspec.json.decode(read_text(path), type=dict[str, list[Point]], strict=False)
+        return tuple(Zone(name, corners) for name, corners in named.items())
+    except (msgspec.DecodeError, UsageError) as error:
+        example = '{"door": [[0, 0], [200, 0], [200, 400]]}'
+        raise InputError(f"{path}: {error}; zones are written as {example}") from error
+
+
+def locate(
+    entities: Sequence[Entity], zones: Sequence[Zone], size: tuple[int, int]
+) -> tuple[Entity, ...]:
+    """The entities, each with the names of the zones that it is in."""
+    outlines = [(zone.name, zone.outline(size)) for zone in zones]
+
+    def names(entity: Entity) -> tuple[str, ...]:
+        left, top, right, bottom = entity.box
+        y = bottom if entity.label == PERSON else (top + bottom) / 2
+        # Somebody cut off by the picture's edge stands in the zone that reaches that edge.
+        place = min(max((left + right) / 2, 0), size[0]), min(max(y, 0), size[1])
+        inside = (name for name, edge in outlines if cv2.pointPolygonTest(edge, place, False) >= 0)
+        return tuple(dict.fromkeys(inside))
+
+    return tuple(replace(entity, zones=names(entity)) for entity in entities)
