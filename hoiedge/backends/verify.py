@@ -7,8 +7,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
 
 from hoiedge.arrays import Array, Image
 from hoiedge.backends.engine import Engine
@@ -16,12 +14,18 @@ from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.backends.signature import LEAST, USUAL, Signature
 from hoiedge.bundles.manifest import Precision
 from hoiedge.errors import DeviceError
+from hoiedge.kernels import assign
 
-LIMITS: dict[Precision, float] = {"fp32": 0.005, "fp16": 0.05, "int8": 0.05}
+_LIMITS: dict[Precision, float] = {"fp32": 0.005, "fp16": 0.05, "int8": 0.05}
 """Of `difference`. INT8 is allowed twice what its graph loses on the CPU on top of this."""
 _CEILING = 0.6
 """No allowance goes beyond this: a constant output is not much further off."""
 _FRAME = np.array([640, 480], np.float32)
+
+
+def allowed(precision: Precision, ranked: bool = False) -> float:
+    """A row that rounding swaps for another may, through attention, move all the rest."""
+    return _LIMITS[precision] * (2 if ranked else 1)
 
 
 def picture(height: int, width: int, seed: int = 0) -> Image:
@@ -98,12 +102,16 @@ def _matched(
     lengths = {values.shape[:1] for values in expected.values()}
     if len(lengths) != 1 or lengths & {(), (0,)}:
         return found, expected
-    tables = (
-        np.nan_to_num(np.column_stack([side[n].reshape(len(side[n]), -1) for n in expected]))
+    rows = [
+        np.column_stack([side[n].reshape(len(side[n]), -1) for n in expected])
         for side in (found, expected)
-    )
-    distances = cdist(*tables, "cityblock")
-    ours, theirs = linear_sum_assignment(distances)
+    ]
+    rows = [np.nan_to_num(table, posinf=0, neginf=0) for table in rows]
+    distances = np.stack([np.abs(rows[1] - row).sum(1) for row in rows[0]])
+    ours, theirs = assign(distances)
+    # Rows that only pad both outputs would fill the closer half, and hide every error.
+    if (real := rows[0][ours].any(1) | rows[1][theirs].any(1)).any():
+        ours, theirs = ours[real], theirs[real]
     close = np.argsort(distances[ours, theirs])[: (len(ours) + 1) // 2]
     return (
         {name: found[name][ours[close]] for name in expected},
@@ -123,7 +131,7 @@ def verify(
         expected = on_cpu(exact).run(inputs)
         found = {name: np.asarray(value) for name, value in engine.run(inputs).items()}
         output, error = difference(found, expected, signature.ranked)
-        limit = LIMITS[precision]
+        limit = allowed(precision, signature.ranked)
         if precision == "int8" and error > limit:
             _, inherent = difference(on_cpu(source).run(inputs), expected, signature.ranked)
             limit = min(limit + 2 * inherent, _CEILING)

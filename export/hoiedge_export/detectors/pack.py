@@ -17,13 +17,13 @@ from hoiedge.detection.detector import MIN_SIDE, Detections, Detector, prepare
 from hoiedge.errors import InputError, UsageError
 from hoiedge.labels import Vocabulary, tidy
 from hoiedge.results import PERSON
-from hoiedge_export.conformance import tensorrt_faults
 from hoiedge_export.detectors.candidate import Candidate, Size, dimensions
 from hoiedge_export.detectors.ultralytics import load_checkpoint
 from hoiedge_export.detectors.yolo import load_yolo
-from hoiedge_export.precision import to_fp16, to_int8
+from hoiedge_export.foreign import write_variants
+from hoiedge_export.precision import to_int8
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("hoiedge.export")
 
 MAX_SIDE = 4096
 _INT8_RECALL = 0.9
@@ -66,9 +66,10 @@ def match_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[list[s
     """The labels that mean none of the classes, and the classes that no label means."""
     vocabulary = Vocabulary(classes)
     rows = {label: vocabulary.find(label) for label in labels}
+    reached = set(rows.values())  # `__background__`, in some models, is no class to reach
     return (
         [label for label, row in rows.items() if row is None],
-        [name for row, name in enumerate(classes) if row not in rows.values()],
+        [name for row, name in enumerate(classes) if row not in reached and name[0] != "_"],
     )
 
 
@@ -96,16 +97,10 @@ def write_detector(
     spec = DetectorSpec(
         role, candidate.labels, candidate.resize, candidate.low, candidate.high, candidate.overlap
     )
-    gpus: tuple[Device, ...] = ("cuda", "tensorrt")
-    if faults := tensorrt_faults(candidate.model):
-        log.warning("the %s will not run on TensorRT, which refuses %s", role, "; ".join(faults))
-        gpus = ("cuda",)
-    variants = [
-        writer.add(role, to_fp16(candidate.model), "fp16", gpus),
-        writer.add(role, candidate.model, "fp32", ("cpu", *gpus)),
-    ]
+    variants = write_variants(writer, role, candidate.model)
     if calibration:
-        variants += _write_int8(candidate.model, spec, writer, calibration, "tensorrt" in gpus)
+        tensorrt = "tensorrt" in variants[0].devices
+        variants += _write_int8(candidate.model, spec, writer, calibration, tensorrt)
     return spec, Graph(tuple(variants), dimensions(spec.resize))
 
 

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 
 from hoiedge.arrays import Array
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.backends.verify import LIMITS, difference, picture
+from hoiedge.backends.verify import allowed, difference, picture
 from hoiedge.bundles.manifest import Resize
 from hoiedge.detection.detector import prepare
 from hoiedge.errors import InputError, UsageError
 from hoiedge.labels import tidy
-from hoiedge_export.detectors.candidate import OUTPUTS, Candidate, Size, folded
+from hoiedge_export.detectors.candidate import OUTPUTS, Candidate, Size
+from hoiedge_export.foreign import folded
 from hoiedge_export.layers import fold_batch_norms, normalise
 from hoiedge_export.tracing import trace
 
@@ -135,7 +136,7 @@ def load_transformers(name: str, size: Size | None = None, labels: Sequence[str]
         reason = str(error).strip().splitlines()[0]
         raise InputError(f"{name} cannot be exported to ONNX: {reason}") from error
     output, error_size = difference(found, expected, ranked=True)
-    if error_size > LIMITS["fp32"]:
+    if error_size > allowed("fp32", ranked=True):
         raise InputError(
             f"{name} does not export faithfully: its {output} differ from PyTorch's by "
             f"{error_size:.1%}; choose another detector"

@@ -7,14 +7,13 @@ from typing import Any, Literal
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper, numpy_helper, version_converter
+from onnx import TensorProto, helper
 
-from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.bundles.manifest import Resize
 from hoiedge.detection.pose import KEYPOINTS
 from hoiedge.errors import InputError, UsageError
-from hoiedge_export.detectors.candidate import Candidate, Size, folded
-from hoiedge_export.onnx_graphs import OPSET
+from hoiedge_export.detectors.candidate import Candidate, Size
+from hoiedge_export.foreign import Nodes, folded, lengths, read_model, try_out
 
 Layout = Literal["legacy", "raw", "selected"]
 """`legacy` is [N, 5 + classes] and `raw` [4 + classes, N], both before suppression. `selected` is
@@ -36,7 +35,7 @@ def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) 
         )
     size = _fix_size(model, notes, size, path)
     feed = {model.graph.input[0].name: np.zeros((1, 3, *size[::-1]), np.float32)}
-    shape = CpuEngine(model.SerializeToString()).run(feed)[model.graph.output[0].name].shape
+    shape = try_out(model, feed, path)[model.graph.output[0].name].shape
     points, depth = notes.get("kpt_shape", (0, 0))
     layout = _layout(shape, notes, len(names), points * depth)
     if layout is None:
@@ -51,31 +50,14 @@ def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) 
 
 
 def _read(path: Path) -> onnx.ModelProto:
-    try:
-        model = onnx.load(path, "protobuf")
-        onnx.checker.check_model(model)
-        if next(o.version for o in model.opset_import if not o.domain) < OPSET:
-            notes = list(model.metadata_props)
-            model = version_converter.convert_version(model, OPSET)
-            helper.set_model_props(model, {note.key: note.value for note in notes})
-    except Exception as error:  # of the file system, protobuf, the checker or the converter
-        raise InputError(f"cannot read {path} as ONNX: {error}") from error
-    weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = [value for value in model.graph.input if value.name not in weights]
-    del model.graph.input[:]
-    model.graph.input.extend(inputs)
-    model.ir_version = min(max(model.ir_version, 8), 10)
-    halves = any(tensor.data_type == TensorProto.FLOAT16 for tensor in model.graph.initializer)
-    tensor = inputs[0].type.tensor_type if len(inputs) == 1 else None
-    if (
-        tensor is None
-        or halves
-        or tensor.elem_type != TensorProto.FLOAT
-        or [axis.dim_value or 1 for axis in tensor.shape.dim][:-2] != [1, 3]
-    ):
+    model = read_model(path)
+    takes = [
+        (v.type.tensor_type.elem_type, [n or 1 for n in lengths(v)]) for v in model.graph.input
+    ]
+    if [(kind, shape[:-2]) for kind, shape in takes] != [(TensorProto.FLOAT, [1, 3])]:
         raise InputError(
             f"{path} must take one FP32 picture [1, 3, height, width]; export it again with a "
-            "batch of 1 and in full precision (hoiedge makes the other precisions)"
+            "batch of 1"
         )
     return model
 
@@ -134,34 +116,13 @@ def _layout(
     return "selected" if "task" in notes and shape[2] == 6 + extra else None
 
 
-class _Nodes:
-    """Appends nodes to a graph, using only operators that are alike in every opset from 17."""
-
-    def __init__(self, graph: onnx.GraphProto) -> None:
-        self._graph = graph
-
-    def __call__(self, kind: str, *operands: Any, name: str = "", **attributes: Any) -> str:
-        """Operands that are not tensors' names become constants."""
-        name = name or f"hoiedge/{len(self._graph.node)}"
-        inputs = []
-        for k, operand in enumerate(operands):
-            if not isinstance(operand, str):
-                values = np.asarray(operand)
-                values = values.astype(np.float32 if values.dtype.kind == "f" else np.int64)
-                operand = f"{name}/{k}"
-                self._graph.initializer.append(numpy_helper.from_array(values, operand))
-            inputs.append(operand)
-        self._graph.node.append(helper.make_node(kind, inputs, [name], name, **attributes))
-        return name
-
-
 def _wrap(
     model: onnx.ModelProto, layout: Layout, size: Size, classes: int, pose: bool
 ) -> onnx.ModelProto:
     inner = onnx.compose.add_prefix_graph(model.graph, "yolo/")
     image = helper.make_tensor_value_info("image", TensorProto.UINT8, [1, *size[::-1], 3])
     graph = helper.make_graph([], "detector", [image], [], inner.initializer)
-    add = _Nodes(graph)
+    add = Nodes(graph)
     planes = add("Transpose", add("Cast", "image", to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
     add("Div", add("Gather", planes, [2, 1, 0], axis=1), 255.0, name=inner.input[0].name)
     graph.node.extend(inner.node)

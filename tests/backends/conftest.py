@@ -1,0 +1,72 @@
+"""Each back-end test runs on a double and, under `pytest -m gpu`, on the real thing."""
+
+import gc
+import sys
+
+import onnxruntime
+import pytest
+
+from hoiedge.backends import cuda
+from hoiedge.backends.select import open_backend
+from hoiedge.bundles.starter import starter_bundle
+from hoiedge.errors import DeviceError
+from tests.backends import fake_cuda, fake_tensorrt
+
+_TENSORRT = ["tensorrt-double", pytest.param("tensorrt", marks=pytest.mark.gpu)]
+_CUDA = ["cuda-double", pytest.param("cuda", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture(scope="session")
+def starter():
+    """From the user's own cache, before a test turns to another."""
+    return starter_bundle()
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOIEDGE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def double(cache, monkeypatch):
+    """TensorRT and PyCUDA as doubles; gives their counters."""
+    monkeypatch.setitem(sys.modules, "tensorrt", fake_tensorrt)
+    monkeypatch.setitem(sys.modules, "pycuda.driver", fake_cuda)
+    counts = fake_cuda._counts
+    for name in ("builds", "warm timing caches", "dropped without a context"):
+        counts[name] = 0
+    yield counts
+    gc.collect(1)
+    assert not fake_cuda._state.depth, "a context was left pushed"
+    assert not counts["dropped without a context"]
+
+
+@pytest.fixture
+def cuda_double(monkeypatch):
+    """ONNX Runtime's real I/O binding, with the CPU as its device."""
+    monkeypatch.setattr(cuda, "PROVIDER", "CPUExecutionProvider")
+    monkeypatch.setattr(cuda, "MEMORY", "cpu")
+    monkeypatch.setattr(onnxruntime, "preload_dlls", lambda: None, raising=False)
+
+
+def _device(request):
+    name, _, doubled = request.param.partition("-")
+    if doubled:
+        request.getfixturevalue("double" if name == "tensorrt" else "cuda_double")
+        return name
+    try:
+        open_backend(name)
+    except DeviceError as error:
+        pytest.skip(str(error))
+    return name
+
+
+@pytest.fixture(params=_TENSORRT + _CUDA)
+def device(request, cache):
+    return _device(request)
+
+
+@pytest.fixture(params=_TENSORRT)
+def tensorrt(request, cache):
+    return _device(request)

@@ -1,0 +1,104 @@
+"""Every graph that we export, and the whole pipeline, on the GPU back ends."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from typer.testing import CliRunner
+
+from hoiedge import Pipeline
+from hoiedge.backends.signature import Signature
+from hoiedge.bench.scene import Scene
+from hoiedge.bundles.bundle import Bundle
+from hoiedge.cli.main import app
+from hoiedge_export.conformance import tensorrt_faults
+from hoiedge_export.paper.export import export_paper
+from hoiedge_export.paper.weights import checkpoints
+from tests.paper.support import small, small_checkpoints
+from tests.support import ROOT
+
+pytestmark = pytest.mark.xdist_group("gpu models")
+SIZE = (320, 180)
+
+
+@pytest.fixture(scope="session")
+def paper(tmp_path_factory):
+    """The published model's graphs at a small width, in every form that a GPU takes."""
+    folder = tmp_path_factory.mktemp("paper")
+    weights = checkpoints(small_checkpoints(folder / "weights", small()), [0], gaze=False)
+    frames = [Scene(1, 2, ["cup"], seed).frame(0)[::4, 280:1000:4].copy() for seed in range(2)]
+    precisions, devices = ("fp32", "fp16", "int8"), ("cuda", "tensorrt")
+    export_paper(weights, folder / "bundle", None, frames, precisions, devices)
+    return Bundle.open(folder / "bundle")
+
+
+@pytest.fixture(params=["starter", "paper"])
+def bundle(request, starter):
+    return request.getfixturevalue(request.param)
+
+
+def test_every_graph_keeps_to_what_tensorrt_accepts(bundle):
+    precisions = set()
+    for role, graph in bundle.manifest.graphs.items():
+        assert bundle.variant(role, "tensorrt").precision != "int8"
+        assert bundle.variant(role, "tensorrt", "fp32")
+        assert all(0 < a <= b <= c for a, b, c in graph.dimensions.values()), role
+        for variant in graph.variants:
+            if "tensorrt" in variant.devices:
+                model = onnx.load(bundle.folder / variant.file)
+                assert tensorrt_faults(model) == [], variant.file
+                signature = Signature.of(role, model, graph)
+                splits = [signature.batch_axis(name) is not None for name in signature.outputs]
+                assert all(splits) or not graph.batch, "an output cannot be joined from batches"
+                precisions.add(variant.precision)
+    assert precisions == {"fp32", "fp16", "int8"}
+
+
+def test_so_do_the_graphs_that_ship_outside_a_bundle():
+    loose = [p for p in (ROOT / "hoiedge").rglob("*.onnx") if p.parent.name != "starter"]
+    assert loose
+    for path in loose:
+        assert tensorrt_faults(onnx.load(path)) == [], path
+
+
+def watch(bundle, device, precision=None):
+    """The detector's best scores, then heads and interactions over a few keyframes."""
+    pipeline = Pipeline(bundle.folder, device, threshold=0, precision=precision, threads=1)
+    assert pipeline.device == device
+    stream, seen = pipeline.stream(), {}
+    for step, counts in enumerate([(2, 3), (2, 3), (0, 1), (5, 12)]):
+        scene = Scene(*counts, ["cup", "chair", "bottle"])
+        frame = scene.frame(step)[::4, ::4]
+        result = stream.push(frame, float(step), scene.entities(step, SIZE, gaze=step == 0))
+        for i in result.interactions:
+            seen[step, i.subject.id, i.predicate, i.object.id, i.horizon] = i.score
+    if bundle.manifest.detector:
+        engine = pipeline.engines[bundle.manifest.detector.graph]
+        seen["detector"] = engine.run({"image": frame[None]})["scores"].max()
+    return seen, pipeline.engines.precisions
+
+
+_EXPECTED = {}
+
+
+def test_the_whole_pipeline_gives_what_the_cpu_gives(bundle, device):
+    """In FP16, whose engines must also pass the check on first use."""
+    if bundle.folder not in _EXPECTED:
+        _EXPECTED[bundle.folder] = watch(bundle, "cpu", "fp32")[0]
+    expected, (found, precisions) = _EXPECTED[bundle.folder], watch(bundle, device)
+    assert "fp16" in precisions.values() and "int8" not in precisions.values()
+    assert len(expected) > 100
+    errors = [abs(found.get(key, 0) - expected.get(key, 0)) for key in {*found, *expected}]
+    assert np.mean(errors) < 1e-3 and np.max(errors) < 0.05
+
+
+def test_build_makes_int8_on_request_and_first_use_finds_it(paper, tensorrt, cache):
+    done = CliRunner().invoke(app, ["build", str(paper.folder), "--precision", "int8"])
+    assert done.exit_code == 0, done.exception
+    rows = {line.split()[0]: line.split()[1:] for line in done.stdout.splitlines()[1:]}
+    assert set(rows) == set(paper.manifest.graphs) and rows["backbone"][0] == "int8"
+    built = {path: path.stat().st_mtime_ns for path in cache.rglob("*.engine")}
+    assert set(built) == {Path(row[-1]) for row in rows.values()}
+    Pipeline(paper.folder, tensorrt, precision="int8")
+    assert {path: path.stat().st_mtime_ns for path in cache.rglob("*.engine")} == built
