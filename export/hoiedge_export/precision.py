@@ -1,7 +1,7 @@
 """An FP32 graph in FP16 or INT8. Inputs and outputs keep their types."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -101,13 +101,17 @@ def with_fp16_rounding(model: onnx.ModelProto) -> onnx.ModelProto:
 
 
 def to_int8(
-    model: onnx.ModelProto, calibration: Iterable[Mapping[str, Array]], symmetric: bool = False
+    model: onnx.ModelProto,
+    calibration: Iterable[Mapping[str, Array]],
+    symmetric: bool = False,
+    keep: Collection[str] = (),
 ) -> onnx.ModelProto:
     """Quantise the convolutional part statically, with the ranges that `calibration` produces.
 
     `symmetric` gives TensorRT's form: only what enters a convolution is quantised, so that what
     follows can be fused into it, and the rest of the graph is in FP16. Otherwise it is the CPU's:
     unsigned activations, and weights of 7 bits, which cannot saturate on processors without VNNI.
+    The nodes named in `keep` stay in floating point.
     """
     samples = iter(calibration)
 
@@ -117,6 +121,7 @@ def to_int8(
 
     kinds = ["Conv"] if symmetric else ["Conv", "Add", "Relu", "MaxPool"]
     part = between(model.graph, lambda node: node.op_type == "Conv")
+    chosen = [n.name for n in model.graph.node if n.output[0] in part and n.name not in keep]
     with _round_trip(model) as (source, target):
         quantization.quantize_static(
             source,
@@ -124,7 +129,7 @@ def to_int8(
             Reader(),
             quant_format=quantization.QuantFormat.QDQ,
             op_types_to_quantize=kinds,
-            nodes_to_quantize=[node.name for node in model.graph.node if node.output[0] in part],
+            nodes_to_quantize=chosen,
             per_channel=True,
             reduce_range=not symmetric,
             activation_type=quantization.QuantType["QInt8" if symmetric else "QUInt8"],
