@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml $(wildcard kernels/*)
 
-.PHONY: run test lint
+.PHONY: run test lint venv
 
 # make run VIDEO=clip.mp4 [ARGS="--video out.mp4"]
 run: export CLIP = $(value VIDEO)
@@ -11,15 +11,17 @@ run: $(VENV)/.run
 	@$(BIN)/hoiedge run "$${CLIP:?name a video: make run VIDEO=clip.mp4}" $(ARGS)
 
 test: lint
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 
+venv: $(BIN)/python
+
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	@$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: $(BUILD_INPUTS) | $(BIN)/python
 	@echo "installing hoiedge in $(VENV)" >&2
@@ -28,5 +30,5 @@ $(VENV)/.run: $(BUILD_INPUTS) | $(BIN)/python
 
 $(VENV)/.test: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
-	$(BIN)/pip install --quiet --editable '.[cpu,export,test]'
+	$(BIN)/pip install --quiet --editable '.[cpu,export,ultralytics,test]'
 	@touch $@ $(VENV)/.run

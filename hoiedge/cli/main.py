@@ -11,6 +11,7 @@ import typer
 from hoiedge import __version__
 from hoiedge.cli import commands
 from hoiedge.errors import HoiEdgeError, UsageError
+from hoiedge.video.address import resembles_address
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -28,10 +29,26 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
+def _print_cmake_folder(asked: bool) -> None:
+    if asked:
+        from hoiedge.cpp.cmake import cmake_folder
+
+        print(cmake_folder())
+        raise typer.Exit
+
+
 @app.callback()
 def options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+    cmake_dir: Annotated[
+        bool,
+        typer.Option(
+            "--cmake-dir",
+            callback=_print_cmake_folder,
+            help="Print the folder of the C++ library's CMake package.",
+        ),
     ] = False,
 ) -> None:
     """Who does what to which object, where they look and what they will do next, from video."""
@@ -43,6 +60,9 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
+        # Typer would quote it, password and all.
+        if sys.argv[1:] and resembles_address(sys.argv[1]):
+            raise UsageError("name a command first: hoiedge run ADDRESS")
         app(prog_name="hoiedge")
     except HoiEdgeError as error:
         print(f"error: {error}", file=sys.stderr)
