@@ -6,9 +6,11 @@ keyframe every two seconds. scripts/test-tools.sh installs it.
 
 import math
 import os
+import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, closing, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,6 +20,8 @@ import numpy as np
 from report import DATA, Report
 
 from hoiedge import Entity, Pipeline, Source, Zone
+from hoiedge.preview.board import Tile
+from hoiedge.preview.server import PreviewServer
 from hoiedge.video.sources import read_frames
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -57,6 +61,16 @@ def faults(report, folder):
         report.at_most(f"seconds to resume after {fault}, worst of {len(seconds)}", max(seconds), 5)
 
 
+@contextmanager
+def stuck_viewers(tile, count):
+    with closing(PreviewServer("0", [tile])) as server, ExitStack() as stack:
+        server.start()
+        for _ in range(count):
+            viewer = stack.enter_context(socket.create_connection(server.server_address))
+            viewer.sendall(b"GET /0.jpg HTTP/1.1\r\nHost: localhost\r\n\r\n" * 500)
+        yield
+
+
 def overload(report, folder):
     """Lag runs from the moment at which a picture, known by its number, was sent to the server."""
     images, pipeline = footage(300), Pipeline()
@@ -71,19 +85,23 @@ def overload(report, folder):
     cameras = math.ceil(3 / demand)
     cases = {
         "one camera, no overload": (pipeline, 1),
+        "the same, with 8 viewers who never read": (pipeline, 1),
         f"one camera, {3 / work:.0f} keyframes/s": (Pipeline(keyframe_rate=3 / work), 1),
         f"{cameras} cameras, {cameras * demand:.1f}x the time": (pipeline, cameras),
     }
     for name, (chosen, count) in cases.items():
-        lags = []
+        lags, tile = [], Tile(Source("preview"), footage=True)
 
-        def note(image, _, lags=lags):
+        def note(image, result, lags=lags, tile=tile):
+            tile.show(image, result)
             lags.append(time.time() - camera.sent[number_of(image)])
 
         with RtspCamera(folder, video) as camera:
             sources = [Source(camera.url, str(k)) for k in range(count)]
             with Watcher(chosen, sources, on_frame=note) as watcher:
-                time.sleep(30)
+                watcher.next()
+                with stuck_viewers(tile, 8 * ("viewers" in name)):
+                    time.sleep(10 if chosen is pipeline and count == 1 else 30)
         quarter = len(lags) // 4
         loads = {result.source: result.load for result in watcher.results}.values()
         report.at_most(f"{name}: worst lag, s", max(lags), 1 + work)

@@ -80,8 +80,6 @@ class Camera:
             reason, limit = "the user name or password was refused", _MAX_REFUSED_DELAY
             if self._origin is None:
                 return Status("failed", f"{self._name}: {reason}")
-        except av.error.ExitError:
-            reason = "it does not answer"
         except (av.FFmpegError, OSError) as error:
             reason = error.strerror or "it cannot be read"
         except (InputError, _Outage) as error:
@@ -98,13 +96,19 @@ class Camera:
         elif kind == "v4l2":
             url, _, query = url.partition("?")
             options |= {"fflags": f"-genpts{_NON_BLOCKING}", **dict(parse_qsl(query))}
-        return av.open(
-            url,
-            format=None if kind == "http" else kind,
-            options=options,
-            timeout=(_CONNECT_TIMEOUT, _STALL[kind]),
-            metadata_errors="replace",
-        )
+        start = time.monotonic()
+        try:
+            return av.open(
+                url,
+                format=None if kind == "http" else kind,
+                options=options,
+                timeout=(_CONNECT_TIMEOUT, _STALL[kind]),
+                metadata_errors="replace",
+            )
+        except av.FFmpegError:
+            if time.monotonic() - start < _CONNECT_TIMEOUT:
+                raise
+        raise _Outage("it does not answer")  # FFmpeg calls that invalid data
 
     def _is_recording(self, container: InputContainer) -> bool:
         if container.format.name in ("rtsp", "hls"):
@@ -148,21 +152,22 @@ class Camera:
         stall, heard = _STALL[self._address.kind], time.monotonic()
         packets = container.demux()
         while not self._inbox.closed.is_set():
+            packet = None
             try:
-                packet = next(packets, None)
+                packet = next(packets)
+            except StopIteration:
+                return
             except BlockingIOError:  # a device that has no frame yet
                 time.sleep(0.004)
                 packets = container.demux()
             except av.error.ExitError:
                 heard -= stall
-            else:
-                if packet is None:
-                    return
-                if packet.stream is stream and packet.size:
-                    yield packet
-                    heard = time.monotonic()
+            # Also where a packet came: on a timeout, FFmpeg first hands over what it held back.
             if time.monotonic() - heard >= stall:
                 raise _Outage(f"no picture for {stall:g} s")
+            if packet is not None and packet.stream is stream and packet.size:
+                yield packet
+                heard = time.monotonic()
 
     def _paced(self, packets: Iterator[Packet], container_format: str) -> Iterator[Packet]:
         """Spreads out HLS, which comes seconds at a time, and warns of a link that is too slow."""

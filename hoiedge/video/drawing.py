@@ -100,9 +100,13 @@ def _draw_body(canvas: "_Canvas", entity: Entity) -> None:
         canvas.dot(hand, colour)
     if entity.head:
         canvas.box(entity.head, colour, False)
-        if entity.gaze:
+        if gaze := entity.gaze:
             left, top, right, bottom = entity.head
-            canvas.arrow(((left + right) / 2, (top + bottom) / 2), entity.gaze.point, colour)
+            centre = (left + right) / 2, (top + bottom) / 2
+            if gaze.in_frame is not None and gaze.in_frame < 0.5:  # such as at the camera
+                canvas.ring(centre, (right - left) / 5, colour)
+            else:
+                canvas.arrow(centre, gaze.point, colour)
 
 
 def _pixel(point: Point) -> tuple[int, int]:
@@ -123,6 +127,10 @@ class _Canvas:
 
     def dot(self, point: Point, colour: Colour) -> None:
         cv2.circle(self.image, _pixel(point), 2 * self.stroke + 1, colour, -1, cv2.LINE_AA)
+
+    def ring(self, centre: Point, radius: float, colour: Colour) -> None:
+        pixels = max(3 * self.stroke, round(radius))
+        cv2.circle(self.image, _pixel(centre), pixels, colour, self.stroke, cv2.LINE_AA)
 
     def line(self, start: Point, end: Point, colour: Colour, dashed: bool) -> None:
         points = np.linspace(start, end, 12 if dashed else 2).round().astype(np.int32)

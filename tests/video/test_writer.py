@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 
-from hoiedge import Entity, Interaction, Result
+from hoiedge import Entity, Gaze, Interaction, Result
 from hoiedge.video.drawing import draw
 from hoiedge.video.writer import VideoWriter
 
@@ -43,3 +43,20 @@ def test_labels_in_a_crowd_stay_apart_and_inside_the_picture(monkeypatch):
     assert all(a >= 0 and b >= 0 and c < 640 and d < 360 for a, b, c, d in labels)
     for p, q in combinations(labels, 2):
         assert p[2] < q[0] or q[2] < p[0] or p[3] < q[1] or q[3] < p[1]
+
+
+@pytest.mark.parametrize(("in_frame", "arrow"), [(None, True), (0.9, True), (0.2, False)])
+def test_a_gaze_out_of_the_picture_gets_no_arrow(in_frame, arrow):
+    gaze = Gaze((300, 40), in_frame=in_frame)
+    person = Entity(1, "person", (10, 20, 90, 170), head=(30, 20, 70, 60), gaze=gaze)
+    drawn = draw(np.zeros((180, 320, 3), np.uint8), Result("a", 0, 0, (320, 180), (person,)))
+    assert drawn[:, 200:].any() == arrow and drawn[28:52, 38:62].any()
+
+
+def test_a_live_video_plays_although_it_was_never_closed(tmp_path):
+    with closing(VideoWriter(tmp_path / "a.mp4", 1, live=True)) as writer:
+        for number in range(50):
+            writer.write(np.full((64, 64, 3), number, np.uint8), number / 10)
+        (tmp_path / "cut.mp4").write_bytes((tmp_path / "a.mp4").read_bytes())
+    with av.open(tmp_path / "cut.mp4") as container:
+        assert sum(1 for _ in container.decode(video=0)) >= 30
