@@ -5,17 +5,19 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import track
 
-from hoiedge.errors import HoiEdgeError, UsageError
+from hoiedge.errors import HoiEdgeError, InputError, UsageError
 from hoiedge.files import atomic
 
 Batch = TypeVar("Batch")
+History = list[dict[str, float]]
+"""Each epoch's mean loss and validation figures."""
 log = logging.getLogger("hoiedge.train")
 
 
@@ -27,12 +29,24 @@ class Schedule:
     warm_up: float = 0.05
     """The share of training over which the rate rises; it then falls along a cosine."""
     seed: int = 0
+    exponential: bool = False
+    """Fall exponentially to a tenth instead, as in the paper."""
 
     def rate(self, progress: float) -> float:
         if progress < self.warm_up:
             return self.learning_rate * progress / self.warm_up
         decayed = (progress - self.warm_up) / (1 - self.warm_up)
+        if self.exponential:
+            return self.learning_rate * math.pow(0.1, decayed)
         return self.learning_rate * (0.01 + 0.495 * (1 + math.cos(math.pi * decayed)))
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """What `fit` saved: the weights are under "model"."""
+    try:
+        return dict(torch.load(path, map_location="cpu", weights_only=True))
+    except Exception as error:  # a damaged archive can raise nearly anything
+        raise InputError(f"{path} is damaged; delete it, and train again") from error
 
 
 def fit(
@@ -42,18 +56,19 @@ def fit(
     loss: Callable[[Batch], torch.Tensor],
     validate: Callable[[], Mapping[str, float]] = dict,
     checkpoint: Path | None = None,
-) -> list[dict[str, float]]:
-    """Train `model` in place, and return each epoch's mean loss and validation figures.
+    on_epoch: Callable[[History], object] | None = None,
+) -> History:
+    """Train `model` in place, on whichever device it is.
 
     `batches` draws one epoch. Where `checkpoint` exists, training goes on from it, and ends with
     the weights that an uninterrupted run would have.
     """
     trained = [weight for weight in model.parameters() if weight.requires_grad]
     optimiser = torch.optim.AdamW(trained, weight_decay=schedule.weight_decay, fused=True)
-    history: list[dict[str, float]] = []
+    history: History = []
     if checkpoint and checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        if saved["schedule"] != asdict(schedule):
+        saved = read_checkpoint(checkpoint)
+        if Schedule(**saved["schedule"]) != schedule:
             raise UsageError(f"{checkpoint} is from a run with other settings: {saved['schedule']}")
         model.load_state_dict(saved["model"])
         optimiser.load_state_dict(saved["optimiser"])
@@ -90,5 +105,7 @@ def fit(
             state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
             with atomic(checkpoint) as draft:
                 torch.save({**state, "schedule": asdict(schedule), "history": history}, draft)
+        if on_epoch:
+            on_epoch(history)
     model.eval()
     return history

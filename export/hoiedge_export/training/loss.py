@@ -18,3 +18,9 @@ def focal_loss(logits: Tensor, truth: Tensor, gamma: float) -> Tensor:
         return entropy
     # The floor keeps the gradient of a fractional power finite at a perfect answer.
     return entropy * (1 - torch.exp(-entropy)).clamp(min=1e-8) ** gamma
+
+
+def one_against_rest(logits: Tensor) -> Tensor:
+    """Logits [P, K] whose sigmoids are the softmax of these, so that the same loss serves."""
+    own = torch.eye(logits.shape[1], dtype=torch.bool, device=logits.device)
+    return logits - logits[:, None].masked_fill(own, -torch.inf).logsumexp(2)

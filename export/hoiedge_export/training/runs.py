@@ -1,0 +1,99 @@
+"""A run's working folder: its settings, a checkpoint per horizon, and its curves."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+import msgspec
+
+from hoiedge.errors import InputError, UsageError
+from hoiedge.evaluation.plot import write_plot
+from hoiedge.evaluation.report import horizon_name
+from hoiedge.files import atomic, read_text
+from hoiedge_export.paper.config import Config
+from hoiedge_export.paper.transformer import Transformer
+from hoiedge_export.training.loop import History, read_checkpoint
+from hoiedge_export.training.recipe import Recipe
+
+FORMAT = 1
+
+
+class Record(msgspec.Struct, frozen=True):
+    """All that a run's weights depend on."""
+
+    format: int
+    recipe: Recipe
+    config: Config
+    digests: dict[str, str]
+    """Of the backbone, the labels, the features and the weights that it started from."""
+
+    def differences(self, other: "Record") -> list[str]:
+        mine, theirs = (
+            {**asdict(r.recipe), **r.digests, "vocabulary": (r.config.classes, r.config.predicates)}
+            for r in (self, other)
+        )
+        return [name.replace("_", " ") for name in mine if mine[name] != theirs.get(name)]
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._path = folder / "run.json"
+        self._histories: dict[float, History] = {}
+
+    @classmethod
+    def beside(cls, bundle: Path) -> "Run":
+        bundle = bundle if bundle.name not in ("", "..") else bundle.resolve()
+        return cls(bundle.with_name(f"{bundle.name}.training"))
+
+    def exists(self) -> bool:
+        return self._path.exists()
+
+    def record(self) -> Record:
+        try:
+            record = msgspec.json.decode(read_text(self._path), type=Record)
+        except msgspec.DecodeError as error:
+            raise InputError(f"{self._path} is damaged or of another format: {error}") from error
+        if record.format != FORMAT:
+            raise InputError(f"{self._path} has format {record.format}; upgrade hoiedge")
+        return record
+
+    def begin(self, record: Record) -> None:
+        """Checkpoints that are there already must be those of the same run."""
+        begun = self.exists() and any(self.folder.glob("*.pt"))
+        if begun and (changed := record.differences(self.record())):
+            raise UsageError(
+                f"{self.folder} holds a run that differs in: {', '.join(changed)}; "
+                "delete that folder, or name another --output"
+            )
+        self._write(self._path, record)
+
+    def checkpoint(self, horizon: float) -> Path:
+        return self.folder / f"horizon_{horizon:g}.pt"
+
+    def model(self, horizon: float) -> Transformer:
+        if not (path := self.checkpoint(horizon)).exists():
+            raise InputError(f"{path} is missing; finish that run first")
+        model = Transformer(self.record().config)
+        model.load_state_dict(read_checkpoint(path)["model"])
+        return model.eval()
+
+    def draw(self, horizon: float, history: History) -> None:
+        self._histories[horizon] = history
+        rows = [
+            {"horizon": horizon, "epoch": epoch, **figures}
+            for horizon, history in self._histories.items()
+            for epoch, figures in enumerate(history, 1)
+        ]
+        self._write(self.folder / "curves.json", {"format": FORMAT, "epochs": rows})
+        panels = {
+            name if name == "loss" else f"validation {name}": {
+                horizon_name(h): [(k, one[name]) for k, one in enumerate(own, 1) if name in one]
+                for h, own in self._histories.items()
+            }
+            for name in dict.fromkeys(name for own in self._histories.values() for name in own[-1])
+        }
+        write_plot(self.folder / "curves.svg", panels, "epoch")
+
+    def _write(self, path: Path, value: object) -> None:
+        with atomic(path) as draft:
+            draft.write_bytes(msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n")
