@@ -6,16 +6,19 @@ frame. The parameters are random, which changes the answers and not the work.
 
 from dataclasses import replace
 from time import perf_counter
+from timeit import repeat
 
 import numpy as np
 
 from benchmarks.intent_scenes import simulate
 from benchmarks.report import Report
+from hoiedge.backends.select import open_backend
 from hoiedge.intent.cues import CueReader
 from hoiedge.intent.decoding import Decoder, Recogniser
 from hoiedge.intent.episodes import episodes_of
 from hoiedge.intent.fitting import fit
 from hoiedge.intent.frames import Recording
+from hoiedge.intent.patches import Patches
 
 TASKS, INTENTIONS, PER_TASK, CLASSES, OBJECTS = 14, 70, 10, 28, 10
 
@@ -63,6 +66,9 @@ def main():
         "search with no lag, frames a second", 2000 / seconds(recogniser, evidence, 2000, 0), 1000
     )
     report.note("with features, rays and every term but the patch", 1 / (weighing + long))
+    describe, pixels = Patches(open_backend("cpu", threads=1)), np.full((34, 2), 100.0)
+    patching = min(repeat(lambda: describe(frames[0], pixels), number=1, repeat=10))
+    report.note("with the patch term too", 1 / (weighing + long + patching))
     report.finish()
 
 

@@ -22,13 +22,16 @@ def frame_of(person: Entity, result: Result, image: Image | None) -> Frame:
     joints = person.skeleton
     if joints is not None:
         joints = from_order(np.where(joints[:, 3:] >= _SURE, joints[:, :3], np.nan), "upper_body")
+    gaze = person.gaze
+    # A gaze that leaves the picture still has a direction, but its point means nothing.
+    inside = gaze and (gaze.in_frame is None or gaze.in_frame >= 0.5)
     return Frame(
         time=result.time,
         skeleton=joints,
         head=person.head,
         hands=person.hands,
-        gaze=person.gaze.point if person.gaze else None,
-        facing=person.gaze.direction if person.gaze else None,
+        gaze=gaze.point if gaze and inside else None,
+        facing=gaze.direction if gaze else None,
         objects=tuple(entity for entity in result.entities if entity.label != PERSON),
         size=result.size,
         color=None if image is None else lambda: image,

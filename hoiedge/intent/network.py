@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from hoiedge.arrays import Array, Floats, Ints
+from hoiedge.intent.lbfgs import minimise
 
 _CLIP = 5.0
 """Standard deviations. A feature far outside its training range counts as one at the edge."""
@@ -41,7 +42,6 @@ class Network:
 
 
 def log_softmax(logits: Floats) -> Floats:
-    # SciPy's takes several times as long on one short row, which is what every frame brings.
     shifted = logits - logits.max(-1, keepdims=True)
     return np.asarray(shifted - np.log(np.exp(shifted).sum(-1, keepdims=True)))
 
@@ -97,8 +97,6 @@ def _fit(
     features: Floats, loss: Loss, widths: Sequence[int], penalty: float, total: float
 ) -> Network | None:
     """None where no feature varies, so that there is nothing to learn."""
-    from scipy.optimize import minimize  # slow to import, and inference does without it
-
     columns = np.flatnonzero(np.isfinite(features).sum(0) > 1)
     columns = columns[np.nanstd(features[:, columns], 0) > 1e-5]
     if not len(columns):
@@ -128,5 +126,4 @@ def _fit(
 
     random = np.random.default_rng(0)
     start = np.concatenate([random.normal(0, 0.5 / r**0.5, r * w) for r, w in shapes])
-    best = minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 200})
-    return Network(columns, scaler.mean, scaler.scale, unpack(best.x))
+    return Network(columns, scaler.mean, scaler.scale, unpack(minimise(objective, start)))

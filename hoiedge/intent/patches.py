@@ -9,6 +9,7 @@ import numpy as np
 from hoiedge.arrays import Floats, Image
 from hoiedge.backends.engine import Backend, Engine
 from hoiedge.bundles.manifest import DEVICES, Graph, Variant
+from hoiedge.errors import BundleError
 from hoiedge.files import atomic, cache_folder, sha256
 from hoiedge.intent.frames import Frame
 
@@ -47,7 +48,13 @@ class Patches:
             from hoiedge.bundles.hub import HubFile, bind
 
             model = onnx.load(HOLLOW)
-            bind(model, HubFile(*BACKBONE).tensors())
+            try:
+                bind(model, HubFile(*BACKBONE).tensors())
+            except BundleError as error:
+                raise BundleError(
+                    f"cannot get {BACKBONE[0]} for the patch term ({error.__cause__ or error}); "
+                    f"copy {path} from a machine with a network, or fit with --no-patches"
+                ) from error
             with atomic(path) as draft:
                 draft.write_bytes(model.SerializeToString())
         variant = Variant(path.name, sha256(path), "fp32", DEVICES)

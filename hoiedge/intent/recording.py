@@ -1,5 +1,6 @@
 """Reads a recording's folder, as docs/intent.md describes it. Pictures are read when needed."""
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
@@ -23,6 +24,8 @@ FORMAT = 1
 HEADER, FRAMES = "recording.json", "frames.jsonl"
 _FURTHEST = 50.0
 """Metres. A joint beyond this was written in another unit."""
+_NAN = re.compile(r"(?<=[ \[,:])NaN(?=[ ,\]}])")
+"""Python's json module writes a missing number so, though it is not JSON."""
 
 T = TypeVar("T")
 
@@ -86,7 +89,7 @@ def read_recording(folder: Path) -> tuple[Recording, str | None]:
         if line.strip():
             place = f"{path}, line {number}"
             try:
-                frame = _frame(folder, header, _decode(line, _Line, place))
+                frame = _frame(folder, header, _decode(_NAN.sub("null", line), _Line, place))
             except UsageError as error:
                 raise InputError(f"{place}: {error}") from error
             if frames and frame.time < frames[-1].time:

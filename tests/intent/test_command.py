@@ -20,7 +20,8 @@ def fitted(recordings, tmp_path_factory):
 
 
 def test_run_on_a_new_subject_without_pytorch(recordings, fitted, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from hoiedge.cli.main import main; main()"
+    script = "import sys; sys.modules.update(torch=None, scipy=None)\n"
+    script += "from hoiedge.cli.main import main; main()"
     source, picture = recordings / "cy-read-1", tmp_path / "timeline.png"
     arguments = ["intent", "run", source, "--model", fitted, "--output", "-", "--timeline", picture]
     output = subprocess.check_output([sys.executable, "-c", script, *arguments], text=True)

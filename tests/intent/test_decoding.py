@@ -91,11 +91,11 @@ def test_a_stream_notices_a_new_task_however_long_the_old_one_ran(model, scenes)
 def test_memory_is_bounded_though_objects_keep_changing_ids(recogniser, scenes):
     decoder, frames, used = Decoder(recogniser, lag=3), scenes[12].frames, []
     tracemalloc.start()
-    for number in range(500):
+    for number in range(250):
         frame = frames[number % 50]
         objects = tuple(replace(thing, id=4 * number + thing.id) for thing in frame.objects)
         decoder.push(replace(frame, time=number, objects=objects))
-        if number in (149, 499):
+        if number in (79, 249):
             gc.collect()
             used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()

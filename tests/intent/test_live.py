@@ -90,3 +90,10 @@ def test_intents_last_between_keyframes_and_go_with_the_track(recogniser, scenes
     bare = Entity(99, "person", (0, 0, 9, 9))
     assert tracker.update(replace(result, time=11, entities=(bare,))).entities == (bare,)
     assert len(tracker) == 1
+
+
+def test_a_gaze_that_leaves_the_picture_gives_no_point(recogniser, scenes):
+    _, result = next(as_results(scenes[12]))
+    person = replace(result.entities[0], gaze=Gaze((5, 5), (1, 0, 0), in_frame=0.1))
+    (seen,) = IntentTracker(recogniser).update(replace(result, entities=(person,))).entities
+    assert (seen.intent.pixel, seen.intent.direction) == (None, (1, 0, 0))

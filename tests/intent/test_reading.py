@@ -74,8 +74,10 @@ def test_kinect_orders(tmp_path, order):
     names = KINECT[order].split()
     joints = [[row, 1, 2] for row in range(len(names))]
     joints[names.index("left_knee")], joints[names.index("right_knee")] = None, [0, 0, 0]
+    joints[names.index("left_ankle")] = [np.nan] * 3
     write(tmp_path, [{"time": 0, "skeleton": joints}], skeleton={"order": order, "y": "up"})
     expected = [[np.nan] * 3 if "knee" in name else [names.index(name), -1, 2] for name in JOINTS]
+    expected[JOINTS.index("left_ankle")] = [np.nan] * 3
     np.testing.assert_equal(read_recording(tmp_path)[0].frames[0].skeleton, expected)
 
 
