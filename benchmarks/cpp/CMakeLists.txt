@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(hoiedge_benchmark LANGUAGES CXX)
+find_package(hoiedge CONFIG REQUIRED)
+add_executable(host host.cpp)
+target_link_libraries(host PRIVATE hoiedge::hoiedge)
