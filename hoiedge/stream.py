@@ -158,7 +158,7 @@ class Stream:
             with self.stopwatch.lap("detector"):
                 found = self._models.detector(frame)
         with self.stopwatch.lap("tracker"):
-            self._tracker.advance(frame, time)
+            self._tracker.advance(frame, time, exact=found is not None)
             if found is not None:
                 self._tracker.correct(found)
             return self._tracker.entities()

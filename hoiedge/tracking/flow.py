@@ -73,7 +73,7 @@ class Flow:
         for row in np.flatnonzero(doubtful)[:_MAX_SEARCHES]:
             if (shift := _search(previous, grey, boxes[row] * factor)) is not None:
                 shifts[row] = shift / factor
-        return shifts, np.nan_to_num(camera)
+        return shifts, np.where(np.isnan(camera), 0, camera)
 
 
 def _search(previous: Image, current: Image, box: Array) -> Array | None:

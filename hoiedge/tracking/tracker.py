@@ -23,6 +23,10 @@ _KEPT_UNSEEN = 3.0
 """Seconds for which a track can still be picked up again."""
 _VOTE_MEMORY = 5.0
 _DUPLICATE_IOU = 0.7
+_STEP, _LONGEST_REST = 0.2, 0.12
+"""The flow runs when a box may have moved this share of its width, or after these seconds."""
+_STRUCK_SPEED = 10.0
+"""In the thing's widths per second."""
 
 
 @dataclass(eq=False)
@@ -65,7 +69,7 @@ def _pose(found: Detections, row: int) -> Entity | None:
 
 
 class Tracker:
-    """Call `advance` on every frame, then `correct` on those that have detections."""
+    """Call `advance` on every frame; on those that have detections, exactly, and then `correct`."""
 
     def __init__(self, low: float, high: float) -> None:
         """Detections scoring from `low` to `high` can only continue tracks."""
@@ -78,7 +82,9 @@ class Tracker:
         self.camera: Floats = np.zeros(2)
         """How far the scenery has moved in the picture in all, in pixels."""
         self._flow = Flow()
-        self._time = -math.inf
+        self._now = self._time = -math.inf
+        """Of the latest frame, and of the latest that the flow saw."""
+        self._rest = 0.0
         self._size = (0, 0)
         self._corrected = -math.inf
         self._tracks: list[_Track] = []
@@ -87,19 +93,31 @@ class Tracker:
         self._velocities: Floats = np.zeros((0, 2))
         self._speeds: Floats = np.zeros(0)
 
-    def advance(self, frame: Image, time: float) -> None:
-        elapsed, self._time = min(time - self._time, _KEPT_UNSEEN), time
-        self._size = frame.shape[1], frame.shape[0]
+    def advance(self, frame: Image, time: float, exact: bool = False) -> None:
+        """While everything moves slowly, most frames are passed over, unless `exact`."""
+        elapsed, self._now = min(time - self._time, _KEPT_UNSEEN), time
+        if not exact and elapsed < self._rest:
+            return
+        self._time, self._size = time, (frame.shape[1], frame.shape[0])
         guesses = self._velocities * elapsed
         shifts, camera = self._flow.advance(frame, self._boxes, guesses)
-        coasting = camera + (guesses - camera) * math.exp(-elapsed / 0.2)
-        shifts = np.where(np.isnan(shifts), coasting, shifts)
+        lost = np.isnan(shifts[:, 0])
+        shifts[lost] = camera + (guesses[lost] - camera) * math.exp(-elapsed / 0.2)
         self.camera = self.camera + camera
-        self._boxes = self._boxes + np.tile(shifts, 2)
+        self._boxes = self._boxes + np.hstack([shifts, shifts])
         if elapsed > 0:
             self._velocities = shifts / elapsed
-            speeds = np.linalg.norm(shifts - camera, axis=1) / max(elapsed, 0.02)
+            speeds = np.hypot(*(shifts - camera).T) / max(elapsed, 0.02)
             self._speeds = np.maximum(speeds, self._speeds * math.exp(-elapsed / 2))
+        widths = sizes(self._boxes).min(1)
+        for row in np.flatnonzero(lost):
+            # A thing that vanishes may have been struck. Among its like, a guess would swap IDs.
+            track = self._tracks[row]
+            alone = sum(other.label == track.label for other in self._tracks) == 1
+            if alone and track.label != PERSON and not track.missed:
+                self._speeds[row] = max(self._speeds[row], _STRUCK_SPEED * widths[row])
+        fastest = np.maximum(self._speeds, np.hypot(*self._velocities.T)).clip(1e-6)
+        self._rest = float((_STEP * widths / fastest).min(initial=_LONGEST_REST))
 
     def correct(self, found: Detections) -> None:
         self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])
@@ -122,7 +140,8 @@ class Tracker:
                 track.id = self._last_id = self._last_id + 1
 
     def entities(self) -> tuple[Entity, ...]:
-        visible = self._boxes.clip(0, self._size * 2)
+        shifts = self._velocities * (self._now - self._time)
+        visible = (self._boxes + np.hstack([shifts, shifts])).clip(0, self._size * 2)
         in_view = areas(visible) > 0.3 * areas(self._boxes)
         shown = (
             track.entity(tuple(box))
@@ -190,6 +209,8 @@ class Tracker:
                 self._tracks.append(track)
                 taken.append(row)
         born = found.boxes[taken[matched:]]
+        if len(born):  # how fast they move is yet to be seen
+            self._rest = 0.0
         self._boxes = np.concatenate([self._boxes, born])
         self._velocities = np.concatenate([self._velocities, np.zeros((len(born), 2))])
         self._speeds = np.concatenate([self._speeds, np.zeros(len(born))])

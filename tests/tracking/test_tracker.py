@@ -23,7 +23,7 @@ def follow(seconds, boxes_at, report=None, pan=0.0, seed=0):
         for skin, (_, box) in zip(skins, truth, strict=False):
             left, top, right, bottom = map(round, box)
             frame[top:bottom, left:right] = skin[: bottom - top, : right - left]
-        tracker.advance(frame, time)
+        tracker.advance(frame, time, exact=index % 15 == 0)
         if index % 15 == 0:
             found = [(label, box, 0.99) for label, box in truth]
             found = report(time, found) if report else found
@@ -118,3 +118,11 @@ def test_one_unsure_sighting_or_a_second_name_makes_no_track():
         return [*found, ("bowl", found[0][1], 0.95), *flicker]
 
     assert names(follow(3, cup, noisy)[0]) == {"cup#1"}
+
+
+@pytest.mark.parametrize("start", [1.03, 1.13, 1.3])
+def test_a_resting_ball_keeps_its_id_when_it_is_kicked(start):
+    def ball(t):
+        return [("sports_ball", box(60 + 450 * (1 - np.exp(min(0, start - t) * 1.2)), 200, 24, 24))]
+
+    assert names(follow(3, ball)[0]) == {"sports_ball#1"}
