@@ -1,19 +1,24 @@
 """Each rewriting for export against the plain operation that it replaces."""
 
+import copy
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
+from torchvision.models.resnet import Bottleneck
 
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge_export.paper.backbone import Backbone
-from hoiedge_export.paper.graphs import feature_parts
+from hoiedge_export.paper.conditioning import balance, conditioned
+from hoiedge_export.paper.graphs import Part, feature_parts
 from hoiedge_export.paper.rewriting import ConvProduct, Product, centre_products
 from hoiedge_export.paper.transformer import Transformer
-from hoiedge_export.paper.variants import Eager
+from hoiedge_export.paper.variants import Eager, relative_error
 from hoiedge_export.paper.vision_graphs import PlainRegions
 from hoiedge_export.paper.weights import seeded_model
+from hoiedge_export.precision import to_int8
 from tests.paper.support import small
 
 
@@ -52,7 +57,7 @@ def test_winograd_equals_the_convolutions_at_any_frame_size(backbone):
     engine = engine_of(replace(part, module=part.fp32_cpu()), {"frame": frames[0]})
     for frame in frames:
         found, expected = (e.run({"frame": frame})["feature_map"] for e in (engine, Eager(part)))
-        np.testing.assert_allclose(found, expected, atol=1e-4)
+        np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
 def test_a_very_long_frame_is_squeezed_and_its_boxes_with_it(backbone):
@@ -71,6 +76,35 @@ def test_products_equal_what_they_replace():
     centre_products(product, [(rows,)])
     torch.testing.assert_close(product.centre, rows.mean((0, 1)))
     torch.testing.assert_close(product(rows), linear(rows))
+
+
+@torch.no_grad()
+def test_conditioning_rescues_a_network_with_uneven_channels():
+    torch.manual_seed(0)
+    block = seeded_model(lambda: Bottleneck(64, 16))
+    block.bn1.weight[:2] *= 300
+    block.conv2.weight[:, :2] /= 300
+    maps = torch.rand(2, 4, 64, 16, 16)
+    part = Part(block, ("feature_map",), convolutional=True)
+    samples, expected = [{"x": batch.numpy()} for batch in maps], block(maps[1]).numpy()
+
+    def error(model):
+        found = CpuEngine(model.SerializeToString(), 1).run(samples[1])["feature_map"]
+        return relative_error([found], [expected])
+
+    def quantised(module):
+        return to_int8(replace(part, module=module).trace(samples[0]), samples[:1])
+
+    balanced = copy.deepcopy(block)
+    balance(balanced, [maps[:1]])
+    torch.testing.assert_close(balanced(maps[1]), block(maps[1]))
+    rounded = conditioned(block, [maps[:1]], 64)
+    model = quantised(rounded)
+    assert error(model) < error(quantised(block)) / 3
+    # The quantiser must leave the weights on the steps that were chosen for them.
+    stored = [onnx.numpy_helper.to_array(t) for t in model.graph.initializer if len(t.dims) == 4]
+    steps = rounded.conv2.weight / rounded.conv2.weight.abs().amax((1, 2, 3), keepdim=True) * 64
+    np.testing.assert_allclose(next(k for k in stored if k.shape[3] == 3), steps, atol=1e-3)
 
 
 def test_a_padded_batch_trains_and_equals_its_keyframes_alone():

@@ -1,7 +1,7 @@
 """A vector for each box of a frame, from a frozen ImageNet ResNet."""
 
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -36,17 +36,20 @@ class Backbone(nn.Module):
         )
         return cls(depths, "layer1.0.conv3.weight" in state)
 
-    def prepare(self, frame: Tensor) -> Tensor:
-        """[1, 3, height, width] at the working size, from a BGR frame [height, width, 3]."""
-        # As tensors, so that an exported graph works the size out for each frame.
+    def working_size(self, frame: Tensor) -> Any:
+        """Height and width, as tensors, so that an exported graph works them out for each frame."""
         sides = [torch.as_tensor(side) for side in frame.shape[:2]]
         short, most = torch.minimum(*sides), torch.tensor(self.long_side)
         height, width = (
             torch.div(self.short_side * side, short, rounding_mode="trunc").minimum(most)
             for side in sides
         )
-        pixels = normalise(frame.float()[None])
-        return cast(Tensor, nn.functional.interpolate(pixels, (height, width), mode="bilinear"))
+        return height, width
+
+    def prepare(self, frame: Tensor) -> Tensor:
+        """[1, 3, height, width] at the working size, from a BGR frame [height, width, 3]."""
+        pixels, size = normalise(frame.float()[None]), self.working_size(frame)
+        return nn.functional.interpolate(pixels, size, mode="bilinear")
 
     @property
     def long_side(self) -> int:

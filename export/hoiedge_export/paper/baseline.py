@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
@@ -32,8 +32,7 @@ class TorchFollower(Follower):
 
     def _view(self, image: Image) -> Tensor:
         pixels = normalise(torch.tensor(image, device=self._device)[None])
-        view = torch.nn.functional.interpolate(pixels, VIEW_SIZE, mode="bilinear", antialias=True)
-        return cast(Tensor, view)
+        return torch.nn.functional.interpolate(pixels, VIEW_SIZE, mode="bilinear", antialias=True)
 
     @torch.inference_mode()
     def step(

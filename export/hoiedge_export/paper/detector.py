@@ -1,7 +1,8 @@
-"""Which detector a paper bundle gets."""
+"""What finds entities and heads for a paper bundle: graphs taken from another bundle."""
 
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import DetectorSpec, Graph
@@ -11,12 +12,21 @@ from hoiedge.labels import Vocabulary
 log = logging.getLogger("hoiedge.export")
 
 
-def add_detector(
-    writer: BundleWriter, source: Bundle | None, classes: Sequence[str]
-) -> tuple[DetectorSpec | None, dict[str, Graph], dict[str, str]]:
-    """Copy another bundle's detector; returns its spec, its graph by role and its provenance."""
+@dataclass(frozen=True)
+class Finders:
+    detector: DetectorSpec | None = None
+    person: str | None = None
+    """The role of the network that finds heads."""
+    graphs: dict[str, Graph] = field(default_factory=dict)
+    provenance: dict[str, str] = field(default_factory=dict)
+
+
+def add_finders(
+    writer: BundleWriter, source: Bundle | None, classes: Sequence[str], heads: bool
+) -> Finders:
+    """Copy the source's detector and, if `heads` are wanted, its person network."""
     if source is None or (spec := source.manifest.detector) is None:
-        return None, {}, {}
+        return Finders()
     vocabulary = Vocabulary(classes)
     reached = {vocabulary.find(label) for label in spec.labels}
     missed = [name for k, name in enumerate(classes) if k not in reached and name[0] != "_"]
@@ -27,5 +37,7 @@ def add_detector(
             len(missed),
             ", ".join(missed),
         )
-    credit = {k: v for k, v in source.manifest.provenance.items() if k.startswith("detector")}
-    return spec, {spec.graph: writer.copy(source, spec.graph)}, credit
+    person = source.manifest.gaze.person if heads and source.manifest.gaze else None
+    graphs = {role: writer.copy(source, role) for role in (spec.graph, person) if role}
+    provenance = {k: v for k, v in source.manifest.provenance.items() if k in (*graphs, "terms")}
+    return Finders(spec, person, graphs, provenance)

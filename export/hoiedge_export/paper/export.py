@@ -17,22 +17,18 @@ from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import DEVICES, GazeSpec, Head, Manifest, Precision, RelationSpec
 from hoiedge.bundles.writer import new_bundle
 from hoiedge.errors import InputError, UsageError
-from hoiedge.gaze.follower import Follower, States
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
-from hoiedge.results import PERSON
 from hoiedge_export.paper import graphs, samples
 from hoiedge_export.paper.backbone import Backbone
-from hoiedge_export.paper.baseline import TorchFollower
-from hoiedge_export.paper.chong import Chong
 from hoiedge_export.paper.config import Config
-from hoiedge_export.paper.detector import add_detector
+from hoiedge_export.paper.detector import add_finders
+from hoiedge_export.paper.gaze_export import export_gaze
 from hoiedge_export.paper.reference import Reference
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.variants import (
     Difference,
     Eager,
-    Form,
     Variants,
     choose_forms,
     relative_error,
@@ -42,13 +38,11 @@ from hoiedge_export.paper.weights import Weights
 
 log = logging.getLogger("hoiedge.export")
 
-# A relative error of 0.2 is a cosine of 0.98. A feature map, yet to be pooled, may stray further.
-_RELATIVE: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02, "int8": 0.2}
+# A feature map, yet to be pooled, may stray further than the other tensors.
 _UNPOOLED = 2.5
 _PROBABILITY: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02}
 # INT8's limit is this share of what black frames do. A fixed bound would pass a blind model.
 _OF_BLINDNESS = 0.2
-_GAZE_STEPS = 3
 
 Offers = list[ChainMap[str, Any]]
 """Per keyframe: the outputs of the graphs so far, then the keyframe's own tensors."""
@@ -63,7 +57,7 @@ def export_paper(
     devices: Collection[str] = DEVICES,
     report: Callable[[Difference], object] = log.info,
 ) -> None:
-    """Write a bundle with the detector of the bundle `detector`, or nothing if a graph is off."""
+    """Write a bundle, or nothing if a graph is off. Boxes and heads are found as in `detector`."""
     if "int8" in precisions and not calibration:
         raise UsageError("int8 needs video to calibrate on; name some with --calibration")
     with new_bundle(target) as writer, torch.no_grad():
@@ -71,10 +65,11 @@ def export_paper(
         config = _common_config(weights, backbone)
         gaze = weights.gaze() if weights.gaze else None
         variants = Variants(writer, choose_forms(precisions, devices), report)
-        job = _Job(variants, config, calibration if "int8" in precisions else ())
+        frames = calibration if "int8" in precisions else ()
         if gaze:
-            job.gaze(gaze)
+            export_gaze(gaze, variants, frames)
         del gaze
+        job = _Job(variants, config, frames)
         job.features(backbone)
         heads, done = [], dict[object, Head]()
         for horizon, load in weights.transformers.items():
@@ -84,7 +79,8 @@ def export_paper(
             variants.graphs[head.spatial] = variants.graphs[same.spatial]
             variants.graphs[head.temporal] = variants.graphs[same.temporal]
             heads.append(head)
-        spec, detector_graphs, credit = add_detector(writer, detector, config.classes)
+        finders = add_finders(writer, detector, config.classes, heads=weights.gaze is not None)
+        following = GazeSpec(follower="gaze", person=finders.person, always=False)
         relations = RelationSpec(
             classes=config.classes,
             predicates=config.predicates,
@@ -101,13 +97,13 @@ def export_paper(
                 provenance={
                     "exported_by": f"hoiedge {__version__}",
                     **weights.provenance,
-                    **credit,
+                    **finders.provenance,
                 },
                 keyframe_rate=1.0,
-                detector=spec,
-                gaze=GazeSpec(follower="gaze") if weights.gaze else None,
+                detector=finders.detector,
+                gaze=following if weights.gaze else None,
                 relations=relations,
-                graphs=detector_graphs | variants.graphs,
+                graphs=finders.graphs | variants.graphs,
             )
         )
 
@@ -153,35 +149,19 @@ def _add_windows(offers: Offers, keyframes: Sequence[Keyframe], length: int) -> 
         offer.update({**index, **Window(index, [o.maps[0] for o in offers[start:end]])})
 
 
-class _Recorder(Eager):
-    """Keeps what it is given, to calibrate on."""
-
-    def __init__(self, part: graphs.Part) -> None:
-        super().__init__(part)
-        self.given: list[dict[str, Array]] = []
-
-    def run(self, offered: Any) -> dict[str, Array]:
-        self.given.append({name: offered[name] for name in self.inputs})
-        return super().run(offered)
-
-
 class _Job:
     """Each form's graphs feed one another, so its last difference is from pixels to predicates."""
 
     def __init__(self, variants: Variants, config: Config, frames: Sequence[Image]) -> None:
         self._variants = variants
         self._config = config
-        self._calibration_frames, self._frames = samples.split_frames(frames)
-        self._calibration_keyframes = samples.keyframes(self._calibration_frames, config.classes, 0)
+        calibration, self._frames = samples.split_frames(frames)
+        self._calibration_keyframes = samples.keyframes(calibration, config.classes, 0)
         self._keyframes = samples.keyframes(self._frames, config.classes, 1)
         self._calibration = _offers(self._calibration_keyframes)
         self._expected = _offers(self._keyframes)
         self._blind = _offers(self._keyframes)
         self._found = {form: _offers(self._keyframes) for form in variants.forms}
-
-    def _check_relative(self, role: str, form: Form, error: float, slack: float = 1) -> None:
-        limit = slack * _RELATIVE[form.precision]
-        self._variants.check(Difference(role, form, "relative error", error, limit))
 
     def _export(
         self, role: str, part: graphs.Part, expected: list[Array], slack: float = 1
@@ -191,7 +171,7 @@ class _Job:
             role, part, self._expected[0], [*distinct.values()]
         ):
             error = relative_error(_run(engine, self._found[form]), expected)
-            self._check_relative(role, form, error, slack)
+            self._variants.check_relative(role, form, error, slack)
 
     def features(self, backbone: Backbone) -> None:
         parts = graphs.feature_parts(backbone)
@@ -233,25 +213,3 @@ class _Job:
             else:
                 figures = "largest difference", errors.max(), _PROBABILITY[form.precision]
             self._variants.check(Difference(head.temporal, form, *figures))
-
-    def _follow(self, follower: Follower, frames: Sequence[Image], steps: int) -> list[Array]:
-        states: States = {}
-        heatmaps = []
-        for frame, entities in samples.tracks(frames, [PERSON, "thing"], 2)[:steps]:
-            people = [replace(entity, gaze=None) for entity in entities[:2] if entity.head]
-            for person in follower.step(frame, people, states):
-                known = person.gaze and person.gaze.heatmap
-                heatmaps.append(np.zeros(1) if known is None else known)
-        return heatmaps
-
-    def gaze(self, model: Chong) -> None:
-        part = graphs.gaze_part(model)
-        recorder = _Recorder(part)
-        self._follow(Follower(recorder), self._frames, 1)
-        frames = self._calibration_frames
-        self._follow(Follower(recorder), frames, len(frames))
-        example, *calibration = recorder.given
-        expected = self._follow(TorchFollower(model), self._frames, _GAZE_STEPS)
-        for form, engine in self._variants.write("gaze", part, example, calibration):
-            found = self._follow(Follower(engine), self._frames, _GAZE_STEPS)
-            self._check_relative("gaze", form, relative_error(found, expected))

@@ -15,6 +15,7 @@ from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.transformer_graphs import SpatialGraph, TemporalGraph, with_conv_products
 from hoiedge_export.paper.vision_graphs import (
     BackboneGraph,
+    FourChannelBackboneGraph,
     GazeGraph,
     RegionsGraph,
     with_lstm_products,
@@ -62,10 +63,12 @@ class Part:
     resident: tuple[str, ...] = ()
     convolutional: bool = False
     """Whether convolutions do most of its work, so that it gains from calibrated INT8."""
+    robust_from: str | None = None
+    """The layers before this one are those that INT8 harms most."""
     fp32_cpu: Callable[[], torch.nn.Module] | None = None
     """Makes the same function in a form that is quicker on a CPU."""
     int8_cpu: Callable[[], torch.nn.Module] | None = None
-    """Makes it in a form whose matrix products are to be quantised as they run."""
+    """Likewise for INT8. This one's products with weights are quantised as they run."""
 
     @property
     def inputs(self) -> tuple[str, ...]:
@@ -96,7 +99,9 @@ def feature_parts(backbone: Backbone) -> dict[str, Part]:
             sizes,
             resident=maps,
             convolutional=True,
+            robust_from="layer2",
             fp32_cpu=lambda: BackboneGraph(with_winograd(backbone)),
+            int8_cpu=lambda: FourChannelBackboneGraph(backbone),
         ),
         "regions": Part(
             RegionsGraph(backbone),

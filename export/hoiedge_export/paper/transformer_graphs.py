@@ -226,5 +226,5 @@ class TemporalGraph(nn.Module):
         )
         rows = self.feed(rows) + places
         for layer in self.layers:
-            rows = layer(rows, layer.project(rows), pair_present)
+            rows = layer(rows, cast(Layer, layer).project(rows), pair_present)
         return self.model.probabilities(self.model.logits(self.last(rows, pair_present)))[:, None]

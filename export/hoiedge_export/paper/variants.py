@@ -1,7 +1,9 @@
 """Writing each graph in several forms, and refusing any that strays from PyTorch."""
 
+import logging
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 import onnx
@@ -10,12 +12,22 @@ import torch
 from hoiedge.arrays import Array
 from hoiedge.backends.engine import Engine
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.bundles.manifest import DEVICES, PRECISIONS, Device, Graph, Precision
+from hoiedge.bundles.manifest import DEVICES, PRECISIONS, Device, Graph, Precision, Variant
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.errors import BundleError
+from hoiedge_export.paper.conditioning import conditioned
 from hoiedge_export.paper.graphs import Part
 from hoiedge_export.paper.rewriting import centre_products
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8, with_fp16_rounding
+
+log = logging.getLogger("hoiedge.export")
+
+# The steps on each side of zero that `to_int8` gives a weight.
+_CPU_LEVELS = 64
+_TENSORRT_LEVELS = 127
+# A relative error of 0.2 is a cosine of 0.98.
+_RELATIVE: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02, "int8": 0.2}
+_BEARABLE = 0.12
 
 Offers = Sequence[Mapping[str, Array]]
 
@@ -102,20 +114,29 @@ class Variants:
         """Store the part's forms one by one. Yields, for each form, the engine that serves it."""
         exact = part.trace(example)
         samples = [{name: offer[name] for name in part.inputs} for offer in calibration]
-        stored = {}
+        stored: dict[Form, Variant] = {}
+        loaded = None
         for form in sorted(self.forms, key=lambda f: (PRECISIONS.index(f.precision), f != FP32)):
             if (model := _convert(part, exact, form, example, samples)) is not None:
                 stored[form] = self._writer.add(role, model, form.precision, form.devices)
                 del model
             stand_in = FP16 if form.precision == "int8" and FP16 in stored else FP32
             serves = stored.get(form) or stored[stand_in]
-            path = self._writer.folder / serves.file
-            if "cpu" in serves.devices:
-                yield form, CpuEngine(path)
-            else:
-                yield form, CpuEngine(with_fp16_rounding(onnx.load(path)).SerializeToString())
+            if serves != loaded:
+                loaded, engine = serves, self._engine(serves)
+            yield form, engine
         variants = tuple(stored[form] for form in self.forms if form in stored)
         self.graphs[role] = Graph(variants, part.dimensions, part.batch, part.resident)
+
+    def _engine(self, variant: Variant) -> Engine:
+        path = self._writer.folder / variant.file
+        if "cpu" in variant.devices:
+            return CpuEngine(path)
+        return CpuEngine(with_fp16_rounding(onnx.load(path)).SerializeToString())
+
+    def check_relative(self, role: str, form: Form, error: float, slack: float = 1) -> None:
+        limit = slack * _RELATIVE[form.precision]
+        self.check(Difference(role, form, "relative error", error, limit))
 
     def check(self, difference: Difference) -> None:
         self._report(difference)
@@ -142,13 +163,41 @@ def _convert(
         return replace(part, module=part.fp32_cpu()).trace(example) if part.fp32_cpu else None
     if form == FP16:
         return to_fp16(exact)
-    if form == INT8_TENSORRT:
-        return to_int8(exact, samples, symmetric=True) if part.convolutional else None
-    if not part.int8_cpu:
-        return to_int8(exact, samples)
-    module = part.int8_cpu().eval()
-    centre_products(module, ([*map(torch.tensor, sample.values())] for sample in samples))
+    for_cpu = form == INT8_CPU
+    if not (for_cpu or part.convolutional):
+        return None
+    module = part.int8_cpu().eval() if for_cpu and part.int8_cpu else part.module
+    calls = [[*map(torch.tensor, sample.values())] for sample in samples]
+    centre_products(module, calls)
+    if part.convolutional:
+        module = conditioned(module, calls, _CPU_LEVELS if for_cpu else _TENSORRT_LEVELS)
     model = replace(part, module=module).trace(example)
     if part.convolutional:
-        model = to_int8(model, samples)
-    return to_dynamic_int8(model, [n.name for n in model.graph.node if n.op_type == "MatMul"])
+        model = _calibrated(part, model, samples, symmetric=not for_cpu)
+    products = [node.name for node in model.graph.node if node.op_type == "MatMul"]
+    return to_dynamic_int8(model, products) if for_cpu and part.int8_cpu and products else model
+
+
+def _calibrated(
+    part: Part, model: onnx.ModelProto, samples: Offers, symmetric: bool
+) -> onnx.ModelProto:
+    """All in INT8 if these weights bear it; else with the first layers in floating point."""
+    whole = to_int8(model, samples, symmetric)
+    if part.robust_from is None:
+        return whole
+    engine = CpuEngine((with_fp16_rounding(whole) if symmetric else whole).SerializeToString())
+    found, expected = (
+        [value for sample in samples[:2] for value in runner.run(sample).values()]
+        for runner in (engine, Eager(part))
+    )
+    if (error := relative_error(found, expected)) <= _BEARABLE:
+        return whole
+    log.info(
+        "all in INT8 these weights lose too much (relative error %.2f), so the layers before %s "
+        "stay in floating point",
+        error,
+        part.robust_from,
+    )
+    names = (node.name for node in model.graph.node)
+    first = list(takewhile(lambda name: f"/{part.robust_from}/" not in name, names))
+    return to_int8(model, samples, symmetric, keep=first)

@@ -1,12 +1,13 @@
 """The backbone and the gaze model in the form that is exported."""
 
+import copy
 import math
 from typing import cast
 
 import torch
 from torch import Tensor, nn
 
-from hoiedge_export.layers import normalise
+from hoiedge_export.layers import IMAGENET_DEVIATION, IMAGENET_MEAN, normalise
 from hoiedge_export.paper.backbone import BINS, STRIDE, Backbone
 from hoiedge_export.paper.chong import STATE_SHAPE, Chong, ConvLstm
 from hoiedge_export.paper.rewriting import ConvProduct, with_parts
@@ -24,7 +25,32 @@ class BackboneGraph(nn.Module):
 
     def forward(self, frame: Tensor) -> Tensor:
         """The feature map [rows, columns, channels] of a BGR frame."""
-        return self.backbone.trunk(self.backbone.prepare(frame))[0].permute(1, 2, 0)
+        return self.backbone.trunk(self.backbone.prepare(frame)).permute(0, 2, 3, 1).flatten(0, 1)
+
+
+class FourChannelBackboneGraph(BackboneGraph):
+    """For the CPU's INT8, whose quick convolution takes channels in fours.
+
+    The order and scale of the colours go into the first kernels, which saves passes over the frame.
+    """
+
+    def __init__(self, backbone: Backbone) -> None:
+        first = copy.deepcopy(backbone.resnet.conv1)
+        kernels = first.weight / (255 * torch.tensor(IMAGENET_DEVIATION)[:, None, None])
+        first.weight = nn.Parameter(nn.functional.pad(kernels.flip(1), (0, 0, 0, 0, 0, 1)))
+        super().__init__(with_parts(backbone, resnet=with_parts(backbone.resnet, conv1=first)))
+
+    def forward(self, frame: Tensor) -> Tensor:
+        size = self.backbone.working_size(frame)
+        pixels = nn.functional.interpolate(
+            frame.permute(2, 0, 1)[None].float(), size, mode="bilinear"
+        )
+        centred = pixels - 255 * torch.tensor(IMAGENET_MEAN).flip(0)[:, None, None]
+        return (
+            self.backbone.trunk(torch.cat([centred, centred[:, :1]], 1))
+            .permute(0, 2, 3, 1)
+            .flatten(0, 1)
+        )
 
 
 def pooling_weights(start: Tensor, end: Tensor, length: int) -> Tensor:

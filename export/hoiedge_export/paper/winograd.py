@@ -50,16 +50,17 @@ def _tiling(height: int, width: int) -> tuple[Tensor, Tensor]:
 class _Block(nn.Module):
     """A bottleneck without stride, for one image."""
 
+    weight: Tensor
+
     def __init__(self, block: Bottleneck) -> None:
         super().__init__()
         self.block = block
         conv = fuse_conv_bn_eval(block.conv2, block.bn2)
         self.width: int = conv.in_channels
         kernels = conv.weight.detach().double().flatten(2).permute(2, 1, 0)
-        # The input is taken out of the kernel here and added back in `forward`. From that sum,
-        # ONNX Runtime can tell that the size is unchanged, and keeps the shortcut fused.
-        kernels[4] -= torch.eye(self.width)
-        self.weight = torch.tensordot(_both_axes(_evaluation(3)), kernels, 1).float()
+        self.register_buffer(
+            "weight", torch.tensordot(_both_axes(_evaluation(3)), kernels, 1).float()
+        )
         self.bias = conv.bias.detach()
         self.forth = _both_axes(_evaluation(_PATCH).inverse().T).float()
         self.back = _both_axes(_evaluation(_TILE).T).float()
@@ -71,10 +72,10 @@ class _Block(nn.Module):
         spectra = self.forth @ rows[patches].reshape(_PATCH**2, -1)
         products = spectra.reshape(_PATCH**2, -1, width) @ self.weight
         tiles = self.back @ products.reshape(_PATCH**2, -1)
-        change = tiles.reshape(-1, width)[pixels].permute(0, 3, 1, 2)
-        # The bias as a convolution, which also restores that library's own memory layout.
-        change = conv2d(change, torch.ones(width, 1, 1, 1), self.bias, groups=width)
-        return cast(Tensor, (block.bn3(block.conv3((narrow + change).relu())) + maps).relu())
+        mixed = tiles.reshape(-1, width)[pixels].permute(0, 3, 1, 2)
+        # The bias as a convolution, into which ONNX Runtime fuses the ReLU.
+        mixed = conv2d(mixed, torch.ones(width, 1, 1, 1), self.bias, groups=width).relu()
+        return cast(Tensor, (block.bn3(block.conv3(mixed)) + maps).relu())
 
 
 class _Stage(nn.Module):
@@ -84,7 +85,7 @@ class _Stage(nn.Module):
         self.rest = nn.ModuleList(map(_Block, rest))
 
     def forward(self, maps: Tensor) -> Tensor:
-        maps = self.strided(maps)
+        maps = cast(Tensor, self.strided(maps))
         tiling = _tiling(*maps.shape[2:])
         for block in self.rest:
             maps = block(maps, *tiling)

@@ -1,0 +1,56 @@
+"""Chong's model as a bundle's `gaze` graph, checked against PyTorch."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from hoiedge.arrays import Array, Image
+from hoiedge.bundles.manifest import Graph
+from hoiedge.gaze.follower import Follower, States
+from hoiedge.results import PERSON
+from hoiedge_export.paper import graphs, samples
+from hoiedge_export.paper.baseline import TorchFollower
+from hoiedge_export.paper.chong import Chong
+from hoiedge_export.paper.variants import Eager, Variants, relative_error
+
+_CHECKED_STEPS = 3
+
+
+class _Recorder(Eager):
+    """Keeps what it is given, to calibrate on."""
+
+    def __init__(self, part: graphs.Part) -> None:
+        super().__init__(part)
+        self.given: list[dict[str, Array]] = []
+
+    def run(self, offered: Mapping[str, Array]) -> dict[str, Array]:
+        self.given.append({name: offered[name] for name in self.inputs})
+        return super().run(offered)
+
+
+def _follow(follower: Follower, frames: Sequence[Image], steps: int) -> list[Array]:
+    states: States = {}
+    heatmaps = []
+    for frame, entities in samples.tracks(frames, [PERSON, "thing"], 2)[:steps]:
+        people = [replace(entity, gaze=None) for entity in entities[:2] if entity.head]
+        for person in follower.step(frame, people, states):
+            known = person.gaze.heatmap if person.gaze else None
+            heatmaps.append(np.zeros(1) if known is None else known)
+    return heatmaps
+
+
+@torch.no_grad()
+def export_gaze(model: Chong, variants: Variants, frames: Sequence[Image] = ()) -> Graph:
+    """Write it in each of the forms of `variants`. INT8 needs `frames` to calibrate on."""
+    calibration, checked = samples.split_frames(frames)
+    part = graphs.gaze_part(model)
+    recorder = _Recorder(part)
+    _follow(Follower(recorder), checked, 1)
+    _follow(Follower(recorder), calibration, len(calibration))
+    expected = _follow(TorchFollower(model), checked, _CHECKED_STEPS)
+    for form, engine in variants.write("gaze", part, recorder.given[0], recorder.given[1:]):
+        found = _follow(Follower(engine), checked, _CHECKED_STEPS)
+        variants.check_relative("gaze", form, relative_error(found, expected))
+    return variants.graphs["gaze"]
