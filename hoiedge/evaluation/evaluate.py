@@ -142,7 +142,7 @@ class Evaluation:
         return found + missed
 
     def _answer(self, entities: Sequence[Entity], said: _Said) -> Answer:
-        by_horizon = defaultdict(list, {0.0: []})
+        by_horizon = defaultdict[float, list[tuple[int, str, int, float]]](list, {0.0: []})
         for horizon, interaction in said:
             by_horizon[horizon].append(interaction)
         return {h: self._terms.predicted(entities, own) for h, own in by_horizon.items()}

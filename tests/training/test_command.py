@@ -2,6 +2,7 @@ from dataclasses import replace
 from itertools import islice
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -12,13 +13,13 @@ from hoiedge.datasets.footage import frames_of
 from hoiedge.errors import HoiEdgeError, InputError, UsageError
 from hoiedge.video.sources import read_frames
 from hoiedge_export.paper.config import VIDHOI
+from hoiedge_export.tracing import trace
 from hoiedge_export.training.bundling import Packing
 from hoiedge_export.training.recipe import SIZES
 from hoiedge_export.training.runs import Run
 from hoiedge_export.training.start import new_model
 from hoiedge_export.training.windows import examples_of, run_windows
 from tests.datasets.samples import genome_object, write_genome
-from tests.detectors.support import legacy_yolo
 from tests.support import data, read_lines, texture, write_lines, write_video
 from tests.training.tools import cached, tiny, train
 
@@ -62,8 +63,11 @@ def _crowd(folder):
 
 def test_training_sees_what_the_bundle_sees(scenes, tmp_path):
     labels, bundle = _crowd(tmp_path), tmp_path / "model"
-    legacy_yolo(tmp_path / "yolo.onnx", {0: "person", 1: "crate", 2: "valve"})
+    yolo = torch.nn.Sequential(torch.nn.Conv2d(3, 4 + 3, 16, 16), torch.nn.Flatten(2))
+    graph = trace(yolo, {"images": (torch.zeros(1, 3, 64, 64), [])}, {"output0": []})
+    onnx.save(graph, tmp_path / "yolo.onnx")
     options = "--horizons", "0,2", "--epochs", 2, "--detector", tmp_path / "yolo.onnx"
+    options += "--detector-classes", "Person, crate,valve"
     train(labels, "--output", bundle, *tiny(scenes), *options, "--precision", "fp32")
     pipeline = Pipeline(bundle, "cpu", threshold=0, predicates=["lift", "turn"])
     assert pipeline.models.detector.spec.labels == ("person", "crate", "valve")
@@ -72,7 +76,7 @@ def test_training_sees_what_the_bundle_sees(scenes, tmp_path):
         for i in (
             stream.push(frame.image, frame.time, moment.entities).interactions if moment else ()
         ):
-            served[frame.time, i.horizon, i.subject.id, i.object.id, i.predicate] = i.score
+            served[frame.time, i.horizon, (i.subject.id, i.object.id), i.predicate] = i.score
 
     for horizon in (0, 2):
         model, examples = Run.beside(bundle).model(horizon), examples_of(clip, 3, horizon)
@@ -80,7 +84,7 @@ def test_training_sees_what_the_bundle_sees(scenes, tmp_path):
         with torch.no_grad():
             logits, keys = run_windows(model, examples)
         expected = [
-            [served[example.now.time, horizon, *pair, name] for name in ("lift", "turn")]
+            [served[example.now.time, horizon, pair, name] for name in ("lift", "turn")]
             for example, pairs in zip(examples, keys, strict=True)
             for pair in pairs
         ]

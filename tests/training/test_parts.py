@@ -10,7 +10,7 @@ from hoiedge.video.sources import read_frames
 from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.loss import class_weights, focal_loss, one_against_rest
-from hoiedge_export.training.recipe import SIZES, with_vocabularies
+from hoiedge_export.training.recipe import SIZES, steady_rate, with_vocabularies
 from hoiedge_export.training.start import new_model
 from hoiedge_export.training.windows import Example, draw_epoch, examples_of
 from tests.support import read_lines, write_lines, write_video
@@ -39,6 +39,10 @@ def test_the_paper_size_is_the_published_model_and_schedule():
         shape = replace(recipe, width=width).shape(512)
         assert (shape.width, shape.context_width % 8) == (width, 0)
         assert min(shape.mask_width, shape.word_width) > 0
+
+
+def test_keyframes_fall_evenly_on_the_labels():
+    assert [steady_rate(labelled, 2) for labelled in (0.5, 2, 3, 4, 25)] == [0.5, 2, 1.5, 2, 2]
 
 
 def test_batches_draw_from_different_videos():
@@ -81,9 +85,10 @@ def test_the_cache_outlives_mended_interactions_but_not_boxes_or_footage(scenes,
     lines[0]["interactions"] = []
     assert first().path.stat().st_mtime_ns == written
     lines[0]["entities"][1]["box"][0] -= 1
-    assert (moved := first().path) != path
+    moved = first().path
     write_split(labels, 1, 2, 5)
-    assert (keyframe := first()).path != moved
+    keyframe = first()
+    assert len({path, moved, keyframe.path}) == 3
     keyframe.path.write_bytes(keyframe.path.read_bytes()[:100])
     with pytest.raises(InputError, match="damaged; delete it"):
         keyframe.read()

@@ -171,7 +171,7 @@ class FeatureCache:
         net, device = self._backbone, self._device
         maps = net.trunk(net.prepare(torch.tensor(keyframe.frame)).to(device))
         boxes = net.scale_boxes(torch.tensor(keyframe.regions), torch.tensor(keyframe.size))
-        vectors = [net(maps, [part.to(device)]) for part in boxes.split(_REGIONS_AT_ONCE)]
+        vectors = [net(maps, [part.to(device)]) for part in torch.split(boxes, _REGIONS_AT_ONCE)]
         tensors = {name: keyframe[name] for name in _OFFERED}
         tensors["region_features"] = torch.cat(vectors).cpu().numpy()
         return ids | {

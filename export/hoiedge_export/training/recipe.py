@@ -85,6 +85,12 @@ SIZES = {
 }
 
 
+def steady_rate(labelled: float, most: float) -> float:
+    """A keyframe rate up to `most`, at which labels of the rate `labelled` come evenly spaced."""
+    step = math.ceil(labelled / most)
+    return most if step > 4 else labelled / step
+
+
 def with_vocabularies(
     shape: Config, classes: Sequence[str], predicates: Sequence[str], exclusive: Sequence[str]
 ) -> Config:

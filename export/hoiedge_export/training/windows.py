@@ -74,7 +74,7 @@ class _Keyframes:
         self.most = max(len(tensors.get("pairs", ())) for tensors in loaded.values())
         self.members = dict.fromkeys(distinct, Members({}, {}))
         self.numbers: dict[object, dict[str, Array]] = {key: {} for key in distinct}
-        parts, people = [], 0
+        parts, people = list[tuple[Array, ...]](), 0
         for key, tensors in loaded.items():
             if not (keys := _pair_keys(tensors)):
                 continue

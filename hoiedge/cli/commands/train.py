@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from hoiedge.cli.options import choices, needs_torch, parse_horizons
-from hoiedge.errors import UsageError
+from hoiedge.errors import OutputError, UsageError
 
 app = typer.Typer()
 log = logging.getLogger("hoiedge.train")
@@ -46,6 +46,9 @@ def train(
     detector: Annotated[
         str | None, Option(help="Your own: an Ultralytics .pt, a YOLO .onnx or a hub name.")
     ] = None,
+    detector_classes: Annotated[
+        str | None, Option(help="Its classes in order, in place of its own names: person,crate")
+    ] = None,
     backbone: Annotated[str | None, Option(help="An ImageNet ResNet's hub name or file.")] = None,
     short_side: Annotated[int | None, Option(help="Of a frame, as the backbone sees it.")] = None,
     width: Annotated[int | None, Option(help="Of a pair's token; the paper's is 1736.")] = None,
@@ -68,7 +71,6 @@ def train(
     from hoiedge.bundles.starter import open_model
     from hoiedge.datasets.reading import Reader
     from hoiedge.datasets.splits import check_frames, read_splits
-    from hoiedge.errors import OutputError
     from hoiedge.settings import rate
 
     reader = Reader(videos, rate("keyframe", keyframe_rate, 1), predicates or "", skip_bad)
@@ -83,11 +85,13 @@ def train(
         raise OutputError(f"{output} already exists; name a new or empty folder")
     if size and start:
         raise UsageError("a model that is fine-tuned keeps its size; leave out --size")
+    if detector_classes and not detector:
+        raise UsageError("--detector-classes names the classes of a --detector; give that too")
     precisions = choices("--precision", precision, PRECISIONS)
+    if backbone and Path(backbone).is_file():  # a later run may fine-tune from another folder
+        backbone = str(Path(backbone).resolve())
     given: dict[str, Any] = {
-        "backbone": str(Path(backbone).resolve())
-        if backbone and Path(backbone).is_file()
-        else backbone,
+        "backbone": backbone,
         "horizons": tuple(parse_horizons(horizons) or ()),
         **{"short_side": short_side, "width": width, "window": window, "epochs": epochs},
         **{"batch": batch, "windows": windows, "learning_rate": learning_rate, "seed": seed},
@@ -100,7 +104,7 @@ def train(
         from hoiedge_export.detectors.pack import load_detector
         from hoiedge_export.training.bundling import Packing
         from hoiedge_export.training.job import Job
-        from hoiedge_export.training.recipe import SIZES
+        from hoiedge_export.training.recipe import SIZES, steady_rate
         from hoiedge_export.training.start import Earlier
 
     earlier = Earlier.open(start) if start else None
@@ -111,11 +115,11 @@ def train(
         raise UsageError(
             f"the labels have only {labelled:g} frames a second; lower --keyframe-rate"
         )
-    recipe = replace(recipe, keyframe_rate=min(recipe.keyframe_rate, labelled or 1))
+    recipe = replace(recipe, keyframe_rate=steady_rate(labelled or 1, recipe.keyframe_rate))
     recipe = replace(recipe, **{name: value for name, value in given.items() if value is not None})
-    packing = Packing(
-        output, open_model(base), load_detector(detector) if detector else None, precisions
-    )
+    names = [name for name in (detector_classes or "").split(",") if name.strip()]
+    own = load_detector(detector, labels=names) if detector else None
+    packing = Packing(output, open_model(base), own, precisions)
     Job(
         splits["training"], splits.get("validation"), recipe, packing, earlier, device, skip_bad
     ).run()
