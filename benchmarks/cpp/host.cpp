@@ -1,5 +1,6 @@
-// host VIDEO FRAMES: the C++ side of __main__.py. For each line "THREADS PUSHES GIVEN" it plays that
-// scenario, and answers with the seconds, the resident megabytes and a checksum of the results.
+// host VIDEO FRAMES: the C++ side of __main__.py. For each line "THREADS PUSHES GIVEN" it plays
+// that scenario, and answers with the seconds, the resident megabytes and a checksum of the
+// results.
 #include <unistd.h>
 
 #include <chrono>
@@ -20,7 +21,8 @@ int main(int, char** arguments) {
     hoiedge::Video video(arguments[1]);
     while (frames.size() < std::stoul(arguments[2])) {
         hoiedge::Frame frame = video.next().value();
-        frame.data = pixels.emplace_back(frame.data, frame.data + frame.stride * frame.height).data();
+        frame.data =
+            pixels.emplace_back(frame.data, frame.data + frame.stride * frame.height).data();
         frames.push_back(frame);
     }
     hoiedge::Settings settings;
@@ -35,9 +37,10 @@ int main(int, char** arguments) {
             hoiedge::Frame frame = frames[k % frames.size()];
             frame.time = double(k) / 30;
             const hoiedge::Id id = 2 * hoiedge::Id(k / 100);
-            const auto result = !given ? stream.push(frame)
-                                       : stream.push(frame, {{id, "person", {220, 50, 300, 240}},
-                                                             {id + 1, "bicycle", {170, 150, 360, 280}}});
+            const auto result =
+                !given ? stream.push(frame)
+                       : stream.push(frame, {{id, "person", {220, 50, 300, 240}},
+                                             {id + 1, "bicycle", {170, 150, 360, 280}}});
             for (const auto& entity : result.entities) sum += entity.box.left;
             for (const auto& interaction : result.interactions) sum += interaction.score;
         }

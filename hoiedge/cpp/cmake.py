@@ -9,6 +9,7 @@ import json
 import shlex
 import sys
 import sysconfig
+from collections.abc import Sequence
 from pathlib import Path
 
 from hoiedge.errors import HoiEdgeError
@@ -19,7 +20,7 @@ _FOLDER = Path(__file__).parent
 
 def cmake_folder() -> Path:
     """A folder that holds hoiedgeConfig.cmake."""
-    values = {
+    values: dict[str, Sequence[Path | str]] = {
         "SOURCES": sorted(_FOLDER.glob("src/*.cpp")),
         "HEADERS": [_FOLDER / "include"],
         "DEFINITION": [f"HOIEDGE_PYTHON={json.dumps(sys.executable, ensure_ascii=False)}"],

@@ -1,4 +1,5 @@
-// host SCENARIO [ARGUMENT]: an application that uses the library in the ways that test_host.py asks.
+// host SCENARIO [ARGUMENT]: an application that uses the library in the ways that test_host.py
+// asks.
 #include <Python.h>
 #include <signal.h>
 
@@ -56,7 +57,8 @@ static std::vector<Result> play(const Pipeline& pipeline, const std::string& pat
 
 static void four_threads(const std::string& path) {
     // Python starts in a thread that then ends.
-    const Pipeline pipeline = std::async(std::launch::async, [] { return Pipeline(on_cpu()); }).get();
+    const Pipeline pipeline =
+        std::async(std::launch::async, [] { return Pipeline(on_cpu()); }).get();
     std::vector<std::future<std::vector<Result>>> threads;
     for (int layout = 0; layout < 4; layout++)
         threads.push_back(std::async(std::launch::async, play, std::cref(pipeline), path, layout));
@@ -75,7 +77,8 @@ static void own_boxes(const std::string& path) {
     Stream stream = pipeline.stream("dock", {{"lane", {{0, 0}, {400, 0}, {400, 300}, {0, 300}}}});
     auto entities = riding;
     entities.push_back({3, "cup", {230, 100, 250, 120}});
-    for (double time : {0.0, 0.1, 0.2}) std::cout << json(stream.push(blank(time), entities)) << "\n";
+    for (double time : {0.0, 0.1, 0.2})
+        std::cout << json(stream.push(blank(time), entities)) << "\n";
     stream.reset();
     std::cout << json(stream.push(blank(0), {})) << "\n";
     int left = 2;
@@ -168,8 +171,9 @@ static void churn(const std::string&) {
         std::thread threads[] = {std::thread(work), std::thread(work), std::thread(work),
                                  std::thread(work)};
         for (auto& thread : threads) thread.join();
-        run_python("import gc, sys; gc.collect(); sys._clear_type_cache()\n"
-                   "print(sys.getallocatedblocks())");
+        run_python(
+            "import gc, sys; gc.collect(); sys._clear_type_cache()\n"
+            "print(sys.getallocatedblocks())");
     }
     REQUIRE(shared.push(blank(0), riding).frame == 12 * 4 * 10);
 }
@@ -185,7 +189,8 @@ static void own_python(const std::string& code) {
     run_python("ADDRESS = " + std::to_string(std::uintptr_t(pixels.data())) + "\n" + code);
 
     Entity full{-7, "caf\xc3\xa9", {1, 2, 3, 4}, 0.5, Box{5, 6, 7, 8}};
-    full.gaze = {{9, 10}, Vector{11, 12, 13}, std::vector<float>(64 * 64, 14), 15, Point{16, 17}, 18};
+    full.gaze = {{9, 10}, Vector{11, 12, 13}, std::vector<float>(64 * 64, 14),
+                 15,      Point{16, 17},      18};
     full.hands[1] = {19, 20};
     full.skeleton.assign(36, 21);
     PyThreadState* const saved = PyEval_SaveThread();

@@ -40,8 +40,12 @@ struct Json {
     void put(const std::pair<First, Second>& pair) {
         list(pair.first, pair.second);
     }
-    void put(const std::vector<float>& values) { values.empty() ? void(out << "null") : each(values); }
-    void put(const decltype(Entity::actions)& map) { map.empty() ? void(out << "null") : each(map); }
+    void put(const std::vector<float>& values) {
+        values.empty() ? void(out << "null") : each(values);
+    }
+    void put(const decltype(Entity::actions)& map) {
+        map.empty() ? void(out << "null") : each(map);
+    }
     void put(const decltype(Entity::hands)& hands) { each(hands); }
     void put(const Point& p) { list(p.x, p.y); }
     void put(const Vector& v) { list(v.x, v.y, v.z); }
@@ -54,8 +58,8 @@ struct Json {
              i.objects, i.left_out);
     }
     void put(const Entity& e) {
-        list(e.id, e.label, e.box, e.score, e.head, e.gaze, e.hands, e.skeleton, e.actions, e.intent,
-             e.zones);
+        list(e.id, e.label, e.box, e.score, e.head, e.gaze, e.hands, e.skeleton, e.actions,
+             e.intent, e.zones);
     }
     void put(const Interaction& i) { list(i.subject, i.predicate, i.object, i.score, i.horizon); }
     void put(const Load& l) {

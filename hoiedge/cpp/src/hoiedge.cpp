@@ -37,7 +37,8 @@ Stream Pipeline::stream(const std::string& name, const std::vector<Zone>& zones)
     return Stream(detail::Handle(call_with(object_of(handle_), "stream", name, zones).release()));
 }
 
-void Pipeline::run(const std::string& source, const std::function<bool(const Result&)>& each) const {
+void Pipeline::run(const std::string& source,
+                   const std::function<bool(const Result&)>& each) const {
     detail::Handle results;  // dropping the generator closes the source
     const auto next = [&]() -> std::optional<Result> {
         const Lock lock;

@@ -35,7 +35,9 @@ fs::path choose_interpreter(const std::string& given) {
 
 void check_interpreter(const fs::path& python) {
     std::error_code unreadable;
-    if (!fs::is_regular_file(python, unreadable) || !fs::exists(library_folder(python), unreadable))
+    const bool same_version =
+        python == HOIEDGE_PYTHON || fs::exists(library_folder(python), unreadable);
+    if (!same_version || !fs::is_regular_file(python, unreadable))
         throw UsageError("this program needs Python " HOIEDGE_VERSION ", which " + python.string() +
                          " is not; set HOIEDGE_PYTHON to bin/python of the environment that has "
                          "hoiedge, or build again");
@@ -59,7 +61,8 @@ void spare_sigint() {
 
 void check(PyStatus status) {
     if (PyStatus_Exception(status))
-        throw Error(std::string("Python does not start: ") + (status.err_msg ? status.err_msg : ""));
+        throw Error(std::string("Python does not start: ") +
+                    (status.err_msg ? status.err_msg : ""));
 }
 
 // Python is never finalised: NumPy cannot be loaded a second time in one process.
@@ -124,7 +127,7 @@ void start(const std::string& python) {
     share_symbols();
     joined = Py_IsInitialized();
     if (!joined) {
-        if (interpreter != HOIEDGE_PYTHON || !fs::exists(interpreter)) check_interpreter(interpreter);
+        check_interpreter(interpreter);
         initialise(interpreter);
     }
     started = true;

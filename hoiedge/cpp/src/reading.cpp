@@ -3,11 +3,13 @@
 #include <cstring>
 
 // Valid until the end of the statement. Each name becomes a Python string only once.
-#define ATTRIBUTE(owner, name)                                           \
-    own(PyObject_GetAttr(owner, [] {                                     \
-        static PyObject* const key = PyUnicode_InternFromString(#name); \
-        return key;                                                      \
-    }())).get()
+#define ATTRIBUTE(owner, name)                                                               \
+    own(PyObject_GetAttr(owner,                                                              \
+                         [] {                                                                \
+                             static PyObject* const key = PyUnicode_InternFromString(#name); \
+                             return key;                                                     \
+                         }()))                                                               \
+        .get()
 #define FIELD(name) read(ATTRIBUTE(from, name), to.name)
 
 namespace hoiedge::python {

@@ -38,7 +38,8 @@ template <class Value>
 static Object list(const std::vector<Value>& values) {
     Object items = own(PyTuple_New(static_cast<Py_ssize_t>(values.size())));
     Py_ssize_t index = 0;
-    for (const Value& value : values) PyTuple_SET_ITEM(items.get(), index++, write(value).release());
+    for (const Value& value : values)
+        PyTuple_SET_ITEM(items.get(), index++, write(value).release());
     return items;
 }
 

@@ -65,8 +65,8 @@ struct Entity {
     std::optional<Gaze> gaze{};
     /// The person's left and right wrist.
     std::array<std::optional<Point>, 2> hands{};
-    /// Empty, or 9 rows of x, y, z in metres from the hips and a confidence: the head, then the left
-    /// and right shoulder, elbow, wrist and hip.
+    /// Empty, or 9 rows of x, y, z in metres from the hips and a confidence: the head, then the
+    /// left and right shoulder, elbow, wrist and hip.
     std::vector<float> skeleton{};
 
     // `push` does not read the rest.
