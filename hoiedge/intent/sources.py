@@ -62,10 +62,7 @@ def load(source: Path, pipeline: Callable[[], "Pipeline"]) -> tuple[Recording, s
 
 def load_labelled(sources: Sequence[Path], pipeline: Callable[[], "Pipeline"]) -> list[Recording]:
     """Every table is read before any video, which takes far longer. A video must have one."""
-    tables = [
-        read_spans(labels_path(source)) if source.is_file() or labels_path(source).exists() else []
-        for source in sources
-    ]
+    tables = [_table(source) for source in sources]
     recordings = []
     for source, spans in zip(sources, tables, strict=True):
         recording, task = load(source, pipeline)
@@ -74,6 +71,13 @@ def load_labelled(sources: Sequence[Path], pipeline: Callable[[], "Pipeline"]) -
         frames = labelled(recording.frames, spans, task)
         recordings.append(Recording(recording.name, frames, subject))
     return recordings
+
+
+def _table(source: Path) -> list[Span]:
+    path = labels_path(source)
+    if source.is_file() and not path.exists():
+        raise InputError(f"{source} has no labels; put start, end, intention and task in {path}")
+    return read_spans(path) if path.exists() else []
 
 
 def _check_times(recording: Recording, spans: Sequence[Span], path: Path) -> None:

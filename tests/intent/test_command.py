@@ -56,6 +56,7 @@ def test_mistakes_get_one_message_and_cost_nothing(recordings, fitted, tmp_path)
     for arguments, status, message in (
         (("fit", source, "--output", labels), 2, "would be overwritten"),
         (("fit", source, "--output", tmp_path / "m.json"), 1, "give the times in seconds"),
+        (("fit", source / "00000.jpg", "--output", tmp_path / "m.json"), 1, "has no labels"),
         (("run", source, "--model", labels), 1, "not an intent model"),
         (("run", recordings, "--model", fitted), 2, "name one recording"),
         (("eval", recordings / "cy-read-1"), 1, "at least two"),
