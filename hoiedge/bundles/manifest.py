@@ -66,12 +66,14 @@ class DetectorSpec(Record, frozen=True):
 
 
 class GazeSpec(Record, frozen=True):
-    follower: str
+    follower: str | None
     """The graph that turns heads into gaze heatmaps."""
     person: str | None = None
     """A network that finds head, hands and skeleton in each person's crop."""
     actions: tuple[str, ...] = ()
     """The names of that network's actions."""
+    always: bool = True
+    """Whether it also looks at people whose heads are known, for their hands and actions."""
     budget: Count = 6
     """People that it looks at per keyframe; more take turns."""
     head_detector: DetectorSpec | None = None

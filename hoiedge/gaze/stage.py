@@ -30,21 +30,23 @@ class GazeModels:
     head_detector: Detector | None = None
     actions: tuple[str, ...] = ()
     budget: int = 0
-    needs_bodies: bool = False
+    follows_bodies: bool = False
     """Whether the follower wants more of the person network than heads."""
+    always: bool = False
 
     @classmethod
     def load(cls, engines: Engines) -> "GazeModels":
         if (spec := engines.bundle.manifest.gaze) is None:
             return cls()
-        engine, heads = engines[spec.follower], spec.head_detector
+        engine, heads = engines[spec.follower] if spec.follower else None, spec.head_detector
         return cls(
-            Follower(engine, Cues.names() if spec.person else ()),
+            Follower(engine, Cues.names() if spec.person else ()) if engine else None,
             PersonNetwork(engines[spec.person]) if spec.person else None,
             Detector(engines[heads.graph], heads) if heads else None,
             spec.actions,
             spec.budget,
-            not set(Cues.names()).isdisjoint(engine.inputs),
+            bool(engine and {*Cues.names()} & {*engine.inputs}),
+            spec.always,
         )
 
 
@@ -96,7 +98,7 @@ class GazeStage:
             entity
             for entity in entities
             if entity.label == PERSON and not entity.gaze and _extent(entity) >= _MIN_PERSON_PIXELS
-            if models.needs_bodies or not (entity.head or models.head_detector)
+            if models.always or models.follows_bodies or not (entity.head or models.head_detector)
         ]
         # Those who have waited longest go first, and the near more often than the far.
         self._turns = {e.id: self._turns.get(e.id, time - _STALE) for e in wanting}
@@ -117,7 +119,7 @@ class GazeStage:
     def _with_gaze(
         self, follower: Follower, image: Image, entities: Sequence[Entity]
     ) -> Sequence[Entity]:
-        if not self._models.needs_bodies:
+        if not self._models.follows_bodies:
             return follower.step(image, entities, self._states)
         # A head that the caller gave is not enough here: the network must have made it out too.
         seen = {key for key, body in self._bodies.items() if body.has_head}

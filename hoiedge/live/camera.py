@@ -139,9 +139,13 @@ class Camera:
             self._delay = _FIRST_DELAY
             self._inbox.replace(lambda: Frame(number, seconds, upright(frame), captured))
 
-        stamped = container.format.name != "mpjpeg"  # FFmpeg makes up 25 frames a second for it
+        # For Motion JPEG and bare H.264, FFmpeg makes up 25 frames a second.
+        stamped = not container.format.flags & av.format.Flags.no_timestamps.value
+        packets = self._packets(container, stream)
         with closing(Decoder(stream.codec_context, stamped, deliver)) as decoder:
-            for packet in self._paced(self._packets(container, stream), container.format.name):
+            for packet in (
+                self._paced(packets, container.format.name == "hls") if stamped else packets
+            ):
                 decoder.put(packet, self._received)
                 self._received += 1
                 if time.monotonic() - decoder.decoded > _UNDECODABLE:
@@ -169,15 +173,15 @@ class Camera:
                 yield packet
                 heard = time.monotonic()
 
-    def _paced(self, packets: Iterator[Packet], container_format: str) -> Iterator[Packet]:
+    def _paced(self, packets: Iterator[Packet], is_hls: bool) -> Iterator[Packet]:
         """Spreads out HLS, which comes seconds at a time, and warns of a link that is too slow."""
-        offset, warned = None, container_format == "mpjpeg"
+        offset, warned = None, False
         for packet in packets:
             if packet.dts is not None:
                 now = time.monotonic() - float(packet.dts * packet.time_base)
                 if offset is None or abs(now - offset) > 60:  # timestamps that start over
                     offset = now
-                if container_format == "hls":
+                if is_hls:
                     self._inbox.closed.wait(offset - now)
                     offset = max(offset, now - 0.2)
                 else:

@@ -30,8 +30,16 @@ class Bodies(Offer):
 
     @cached_property
     def examined(self) -> Floats:
-        """[N]: 1 where the person network has looked, so that what it did not find is not in view."""
+        """[N]: 1 where the person network has looked: what it did not find is not in view."""
         return np.array([person.skeleton is not None for person in self._people], np.float32)
+
+    @cached_property
+    def in_frame(self) -> Floats:
+        """[N]: the probability that they look at something in the picture; 0 without a gaze."""
+        gazes = (person.gaze for person in self._people)
+        return np.array(
+            [(1 if g.in_frame is None else g.in_frame) if g else 0 for g in gazes], np.float32
+        )
 
     @cached_property
     def actions(self) -> Floats:

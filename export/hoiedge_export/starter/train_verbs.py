@@ -4,11 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import torch
-from safetensors import safe_open
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from hoiedge.evaluation.precision import eleven_point_ap
@@ -132,16 +129,3 @@ def train_verbs(
 
     fit(network, recipe.schedule, epoch, loss, validate, checkpoint)
     return network, verbs
-
-
-def save_verbs(network: VerbNetwork, verbs: Verbs, path: Path) -> None:
-    halves = {name: weight.half() for name, weight in network.state_dict().items()}
-    save_file(halves, path, {"verbs": msgspec.json.encode(verbs).decode()})
-
-
-def load_verbs(path: Path) -> tuple[VerbNetwork, Verbs]:
-    with safe_open(path, "pt") as file:
-        verbs = msgspec.json.decode(file.metadata()["verbs"], type=Verbs)
-    network = VerbNetwork(len(verbs.classes), len(verbs.verbs))
-    network.load_state_dict(load_file(path))
-    return network.eval(), verbs

@@ -1,8 +1,67 @@
-"""Where the starter's trained weights are kept, from which its graphs are packed."""
+"""The starter's trained weights, from which its graphs are packed."""
 
 from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from hoiedge.files import atomic
+from hoiedge_export.starter.gaze_graph import GazeGraph
+from hoiedge_export.starter.person_network import PersonHead
+from hoiedge_export.starter.photos import Verbs
+from hoiedge_export.starter.reach_network import ReachNetwork
+from hoiedge_export.starter.relation_graphs import BoxVerbs
+from hoiedge_export.starter.verb_network import VerbNetwork
 
 FOLDER = Path(__file__).parent / "trained"
-VERBS = FOLDER / "verbs.safetensors"
-PERSON = FOLDER / "person.safetensors"
-GAZE = FOLDER / "gaze.safetensors"
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def save(name: str, module: nn.Module, notes: object = None) -> None:
+    """`notes` is whatever else it takes to make the module again."""
+    halves = {key: weight.half() for key, weight in module.state_dict().items()}
+    with atomic(FOLDER / f"{name}.safetensors") as draft:
+        save_file(halves, draft, {"notes": msgspec.json.encode(notes).decode()})
+        draft.chmod(0o644)
+
+
+def notes_of(name: str, kind: Any) -> Any:
+    with safe_open(FOLDER / f"{name}.safetensors", "pt") as file:
+        return msgspec.json.decode(file.metadata()["notes"], type=kind)
+
+
+def fill(name: str, module: Module) -> Module:
+    module.load_state_dict(load_file(FOLDER / f"{name}.safetensors"))
+    return module.eval()
+
+
+def verbs() -> tuple[VerbNetwork, Verbs]:
+    known: Verbs = notes_of("verbs", Verbs)
+    return fill("verbs", VerbNetwork(len(known.classes), len(known.verbs))), known
+
+
+def box_verbs() -> BoxVerbs:
+    return BoxVerbs(*verbs())
+
+
+def actions() -> tuple[str, ...]:
+    return tuple(notes_of("person", list[str]))
+
+
+def person() -> PersonHead:
+    return fill("person", PersonHead(len(actions())))
+
+
+def gaze() -> GazeGraph:
+    return fill("gaze", GazeGraph(actions()))
+
+
+def reach() -> ReachNetwork:
+    return fill("reach", ReachNetwork())
+
+
+def watch() -> nn.Linear:
+    return fill("watch", nn.Linear(3, 1))

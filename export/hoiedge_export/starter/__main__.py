@@ -1,0 +1,78 @@
+"""Makes the starter model anew: python -m hoiedge_export.starter --help"""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import torch
+import typer
+
+from hoiedge import Pipeline
+from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.gaze.body import PersonNetwork
+from hoiedge_export.starter import pack as packing
+from hoiedge_export.starter import train_gaze, train_person, train_reach, train_verbs, weights
+from hoiedge_export.starter.kitchen import Kitchen, read_videos
+from hoiedge_export.starter.people import People
+from hoiedge_export.starter.person_graph import PersonGraph, quantised
+from hoiedge_export.training.loop import Schedule
+
+app = typer.Typer(no_args_is_help=True, add_completion=False)
+
+Data = Annotated[Path, typer.Argument(help="The folder of data sets.", exists=True)]
+Work = Annotated[Path, typer.Option(help="For features and checkpoints, to resume from.")]
+_WORK = Path("build/training")
+
+
+@app.command()
+def verbs(
+    data: Data, work: Work = _WORK, epochs: int = 24, gamma: float = 0, beta: float = 0
+) -> None:
+    """Train the verb network on hico_det/ and vcoco/."""
+    recipe = train_verbs.Recipe(Schedule(epochs, 3e-3, weight_decay=0.05), gamma, beta)
+    weights.save("verbs", *train_verbs.train_verbs(data, recipe, work / "verbs-checkpoint.pt"))
+
+
+@app.command()
+def person(data: Data, work: Work = _WORK) -> None:
+    """Train the person network's head on people_crops/."""
+    people = People(data / "people_crops")
+    weights.save("person", train_person.train_person(people, work), people.actions)
+
+
+@app.command()
+def gaze(data: Data) -> None:
+    """Fit the gaze and `watch` weights on gaze/, after the other two."""
+    sightings = gaze_sightings(data)
+    graph = train_gaze.fit_gaze(sightings, weights.actions())
+    weights.save("gaze", graph)
+    weights.save("watch", train_gaze.fit_watch(graph, sightings, weights.box_verbs()))
+
+
+def gaze_sightings(data: Path) -> list[train_gaze.Sighting]:
+    unshifted = PersonGraph(weights.person(), torch.zeros(2))
+    engine = CpuEngine(quantised(unshifted.to_onnx()).SerializeToString())
+    detector = Pipeline(device="cpu").models.detector
+    assert detector
+    return train_gaze.sight(data / "gaze", PersonNetwork(engine), detector, weights.actions())
+
+
+@app.command()
+def reach(data: Data) -> None:
+    """Train the anticipation network on cad120/."""
+    kitchen = Kitchen(read_videos(data / "cad120" / "videos.jsonl.gz"))
+    weights.save("reach", train_reach.train_reach(kitchen))
+
+
+@app.command()
+def pack(
+    calibration: Annotated[Path | None, typer.Option(help="Export the detector too.")] = None,
+) -> None:
+    """Write the graphs that ship in the package."""
+    packing.pack(calibration)
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("hoiedge").setLevel(logging.INFO)
+    app()

@@ -1,0 +1,35 @@
+"""Training of the anticipation network."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hoiedge.arrays import Ints
+from hoiedge_export.starter.kitchen import Kitchen, Windows
+from hoiedge_export.starter.reach_network import ReachNetwork
+from hoiedge_export.training.loop import Schedule, fit
+from hoiedge_export.training.loss import focal_loss
+
+SCHEDULE = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.1)
+_BATCH = 128
+
+
+def train_reach(kitchen: Kitchen, schedule: Schedule = SCHEDULE) -> ReachNetwork:
+    torch.manual_seed(schedule.seed)
+    network = ReachNetwork()
+
+    def epoch(rng: np.random.Generator) -> list[tuple[Ints, np.random.Generator]]:
+        # Moments with like numbers of objects go together, so that there is little padding.
+        frames = np.argsort(kitchen.objects + rng.uniform(0, 3, kitchen.frames))
+        batches = np.array_split(frames, -(-len(frames) // _BATCH))
+        return [(batches[k], rng) for k in rng.permutation(len(batches))]
+
+    def loss(batch: tuple[Ints, np.random.Generator]) -> Tensor:
+        windows: Windows = kitchen.windows(*batch, vary=True)
+        now, taken, kept = network(windows.geometry, windows.linked())
+        logits = torch.cat([now, torch.where(windows.held[..., :1] > 0, kept, taken)], 2)
+        errors = focal_loss(logits, windows.held, gamma=0)
+        return (errors * windows.counted).sum() / _BATCH
+
+    fit(network, schedule, epoch, loss)
+    return network
