@@ -83,11 +83,13 @@ def speed(report, cpp):
 
 
 def memory(report, cpp):
-    """Each round has four new threads and streams, whose tracks change every 100 frames."""
-    cpp(4, 30, False)
-    sizes = [cpp(4, 1000, True)[1] for _ in range(15)]
-    report.note("resident after 20,000 frames, MB", sizes[4])
-    report.at_most("growth over the next 40,000, MB", sizes[-1] - sizes[4], 2)
+    """Each round has new threads and streams: four that detect, and four with changing tracks."""
+    sizes = []
+    for _ in range(15):
+        cpp(4, 15, False)
+        sizes.append(cpp(4, 485, True)[1])
+    report.note("resident after 10,000 frames, MB", sizes[4])
+    report.at_most("growth over the next 20,000, MB", sizes[-1] - sizes[4], 2)
 
 
 def main():

@@ -1,0 +1,79 @@
+"""The starter's own training code, on made-up data with a known rule."""
+
+import gzip
+import json
+import zipfile
+
+import cv2
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from hoiedge.gaze.crops import CROP_SIZE
+from hoiedge_export.layers import normalise
+from hoiedge_export.starter.dino import DINO, Dino
+from hoiedge_export.starter.people import People
+from hoiedge_export.starter.photos import Line
+from hoiedge_export.starter.train_verbs import Recipe, batches_of, mean_ap, train_verbs
+from hoiedge_export.training.loop import Schedule
+from tests.support import texture
+
+
+def write_gzip(path, lines):
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+
+
+def photo(rng, suffix=""):
+    """A ball at the feet is kicked, and one at the chest is held."""
+    x, y = rng.uniform(0, 80), rng.uniform(40, 280)
+    verb = ("kick" if y > 170 else "hold") + suffix
+    boxes = [[0, 0, 100, 300], [x, y, x + 30, y + 30]]
+    return {"boxes": boxes, "labels": ["person", "ball"], "relations": [[0, verb, 1]]}
+
+
+def test_the_verb_network_learns_a_rule_from_boxes(tmp_path):
+    rng = np.random.default_rng(0)
+    write_gzip(tmp_path / "hico_det/train.jsonl.gz", [photo(rng) for _ in range(600)])
+    write_gzip(tmp_path / "vcoco/train.jsonl.gz", [photo(rng, "_obj") for _ in range(60)])
+    network, verbs = train_verbs(tmp_path, Recipe(Schedule(4, 3e-3)))
+    unseen = verbs.photos([Line(**photo(rng)) for _ in range(200)], 0)
+    assert mean_ap(network, verbs, list(batches_of(unseen, 9))) > 0.9
+    assert {name: len(rows) for name, rows in verbs.folded().items()} == {"hold": 2, "kick": 2}
+
+
+def test_our_dino_is_the_one_in_transformers():
+    images = torch.from_numpy(texture(np.random.default_rng(0), *CROP_SIZE[::-1])[None])
+    theirs = transformers.AutoModel.from_pretrained(DINO.repository, revision=DINO.revision)
+    with torch.no_grad():
+        expected = theirs(normalise(images), output_hidden_states=True).hidden_states[3]
+        assert torch.allclose(Dino(3, CROP_SIZE)(images), expected, atol=2e-3)
+
+
+def test_augmented_labels_stay_on_the_pixels(tmp_path):
+    rng = np.random.default_rng(0)
+    marks = np.c_[rng.uniform((60, 90), (140, 200), (33, 2)), np.ones(33)]
+    marks[:11, :2], marks[11:13, 1], marks[15, :2] = (
+        rng.uniform((90, 45), (105, 60), (11, 2)),
+        80,
+        (70, 150),
+    )
+    image = cv2.circle(np.zeros((260, 200, 3), np.uint8), (70, 150), 12, (255, 255, 255), -1)
+    with zipfile.ZipFile(tmp_path / "images.zip", "w") as archive:
+        archive.writestr("a.png", cv2.imencode(".png", image)[1].tobytes())
+    line = {"image": "a.png", "action": "waving", "box": [40, 30, 160, 230]}
+    world = rng.normal(0, 0.2, (33, 3)).tolist()
+    write_gzip(
+        tmp_path / "labels.jsonl.gz", [{**line, "landmarks": marks.tolist(), "world": world}]
+    )
+    people, sides = People(tmp_path), []
+    plain = people.example(0)
+    for _ in range(60):
+        view = people.example(0, rng)
+        mirrored = np.sign(view.direction[0]) != np.sign(plain.direction[0])
+        if view.visible[wrist := 6 if mirrored else 5]:
+            x, y = (view.points[wrist] * CROP_SIZE).astype(int)
+            assert view.crop[y, x].min() > 113
+            sides.append(mirrored)
+    assert np.mean(sides) == pytest.approx(0.5, abs=0.25)
