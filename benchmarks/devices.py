@@ -40,7 +40,9 @@ def orin_nano(bundle: Path, video: Path, device: str = "tensorrt"):
     start = perf_counter()
     frames = sum(1 for _ in pipeline.frames([video] * CAMERAS))
     report = Report()
-    report.at_least("frames a second, each camera", frames / CAMERAS / (perf_counter() - start), CAMERA_FPS)
+    report.at_least(
+        "frames a second, each camera", frames / CAMERAS / (perf_counter() - start), CAMERA_FPS
+    )
     report.finish()
 
 

@@ -1,6 +1,6 @@
 """The paper's model against PyTorch, on seeded weights, measured as `hoiedge bench` measures.
 
-python benchmarks/paper.py [SCENARIO...]; each takes about a minute on two cores.
+python -m benchmarks.paper [SCENARIO...]; each takes about a minute on two cores.
 """
 
 import json
@@ -8,8 +8,7 @@ import subprocess
 import sys
 from dataclasses import replace
 
-from report import Report
-
+from benchmarks.report import Report
 from hoiedge import Pipeline
 from hoiedge.bench.agreement import agreement
 from hoiedge.bench.measure import measure

@@ -1,4 +1,7 @@
-"""What INT8 costs the paper's model, on clips that it was not calibrated on."""
+"""What INT8 costs the paper's model, on clips that it was not calibrated on.
+
+python -m benchmarks.paper_accuracy
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -8,14 +11,14 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from huggingface_hub import hf_hub_download
-from report import DATA, Report
 
 import hoiedge
+from benchmarks.report import DATA, Report
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.timing import Stopwatch
+from hoiedge_export.calibration import sample_frames
 from hoiedge_export.paper.export import export_paper
-from hoiedge_export.paper.samples import sample_frames
 from hoiedge_export.paper.weights import load_backbone, seeded
 
 CALIBRATION = "hikers_backpacks", "party_bottle_phones", "classroom_sitting"

@@ -1,5 +1,8 @@
 """Errors whose message is meant for the user: it names the cause and, where it can, the fix."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class HoiEdgeError(Exception):
     """The base of every error that hoiedge raises on purpose."""
@@ -23,3 +26,15 @@ class BundleError(HoiEdgeError):
 
 class DeviceError(HoiEdgeError):
     """A back end that cannot run here."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around the imports of what an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise HoiEdgeError(
+            f"{purpose} needs {error.name}; from the project's folder, run: "
+            f"pip install '.[{extra}]'"
+        ) from error

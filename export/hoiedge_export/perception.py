@@ -12,14 +12,13 @@ from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import DetectorSpec, GazeSpec, Graph
 from hoiedge.bundles.writer import BundleWriter, new_bundle
 from hoiedge.errors import InputError
-from hoiedge.files import sha256
 from hoiedge_export.detectors.candidate import Candidate
 from hoiedge_export.detectors.pack import report_classes, write_detector
 
 GAZE = "gaze"
 """The role of a gaze model that is not the starter's."""
-Follower = Callable[[BundleWriter], Graph] | Literal["starter"] | None
-"""A function that writes a gaze graph in that role, the starter's own, or none."""
+Follower = Callable[[BundleWriter], Graph] | Graph | Literal["starter"] | None
+"""A function that writes a gaze graph in that role, one already written, the starter's, or none."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +70,11 @@ class Perception:
             copied(detector.graph)
         heads = written(self.head_detector, "head_detector") if self.head_detector else None
         follower = None
-        if callable(self.follower):
-            follower, graphs[GAZE] = GAZE, self.follower(writer)
-        elif self.follower:
+        if self.follower == "starter":
             follower = copied(base.gaze.follower)
+        elif self.follower:
+            follower = GAZE
+            graphs[GAZE] = self.follower(writer) if callable(self.follower) else self.follower
         needs_person = bodies or self.follower == "starter" or (follower and not heads)
         gaze = replace(
             base.gaze,
@@ -85,14 +85,6 @@ class Perception:
             head_detector=heads,
         )
         return Written(detector, gaze if follower or heads or bodies else None, graphs, credit)
-
-
-def describe(source: str | Path) -> str:
-    """A file by its name and hash, for a manifest; a folder's place is nobody else's business."""
-    path = Path(source)
-    if path.is_file():
-        return f"{path.name}, sha256 {sha256(path)}"
-    return path.resolve().name if path.is_dir() else str(source)
 
 
 def export_starter_with(perception: Perception, target: Path) -> None:

@@ -45,11 +45,15 @@ class BundleWriter:
         return Bundle.open(self.folder)
 
 
+def check_new(target: Path) -> None:
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise OutputError(f"{target} already exists; name a new or empty folder")
+
+
 @contextmanager
 def new_bundle(target: Path) -> Iterator[BundleWriter]:
     """A writer whose bundle appears at `target` only if the block succeeds."""
-    if target.exists() and (not target.is_dir() or any(target.iterdir())):
-        raise OutputError(f"{target} already exists; name a new or empty folder")
+    check_new(target)
     with atomic(target) as draft:
         draft.mkdir()
         yield BundleWriter(draft)

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from hoiedge.cli.options import needs_torch
 from hoiedge.detection.detector import Detector
-from hoiedge.errors import DeviceError, InputError, UsageError
+from hoiedge.errors import DeviceError, InputError, UsageError, needs_extra
 from hoiedge.pipeline import Pipeline
 from hoiedge.stream import Models
 
@@ -23,7 +22,7 @@ def choose_baseline(
     pipeline: Pipeline, cached: bool, weights: Path | None, threads: int, filling: int
 ) -> Baseline:
     manifest = pipeline.bundle.manifest
-    with needs_torch("--against"):
+    with needs_extra("export", "--against"):
         if not find_spec("torch"):
             raise ModuleNotFoundError(name="torch")
     if manifest.name == "paper":
@@ -57,7 +56,7 @@ def _prepare(pipeline: Pipeline, threads: int) -> str:
 def _paper(
     pipeline: Pipeline, device: str, cached: bool, folder: Path | None, filling: int
 ) -> Models:
-    with needs_torch("--against"):
+    with needs_extra("export", "--against"):
         from hoiedge_export.paper.baseline import torch_models
         from hoiedge_export.paper.weights import checkpoints, seeded
 
@@ -73,7 +72,7 @@ def _paper(
 
 
 def _starter(pipeline: Pipeline, device: str) -> Models:
-    with needs_torch("--against"):
+    with needs_extra("export", "--against"):
         from hoiedge_export.detectors.transformers import TorchEngine, TransformersDetector
         from hoiedge_export.starter.detector import DETR
 

@@ -1,9 +1,8 @@
 """What several commands read in the same way."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
-from hoiedge.errors import HoiEdgeError, UsageError
+from hoiedge.errors import UsageError
 
 
 def _items(text: str) -> list[str]:
@@ -31,12 +30,6 @@ def choices(option: str, text: str | None, allowed: Sequence[str]) -> list[str]:
     return names
 
 
-@contextmanager
-def needs_torch(purpose: str) -> Iterator[None]:
-    """Around imports from `hoiedge_export`."""
-    try:
-        yield
-    except ModuleNotFoundError as error:
-        raise HoiEdgeError(
-            f"{purpose} needs {error.name}; from the project's folder, run: pip install '.[export]'"
-        ) from error
+def parse_names(text: str | None) -> list[str]:
+    """Names may hold spaces, so only commas part them."""
+    return [name.strip() for name in (text or "").split(",") if name.strip()]

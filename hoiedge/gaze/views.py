@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Floats, Image, Ints
+from hoiedge.arrays import Array, Floats, Image, Ints
 from hoiedge.backends.offer import Offer
 from hoiedge.results import Box
 
 VIEW_SIZE = 224
+_BAND = 16
 
 
 def pixel_box(box: Box, image: Image) -> tuple[int, int, int, int] | None:
@@ -21,32 +21,24 @@ def pixel_box(box: Box, image: Image) -> tuple[int, int, int, int] | None:
     return (left, top, right, bottom) if right > left and bottom > top else None
 
 
-def _resampler(length: int) -> Any:
-    """Sparse [224, length]: a triangle filter that widens as it shrinks, as PyTorch's does.
+def _resampled(rows: Array) -> Floats:
+    """To 224 rows, by a triangle filter that widens as it shrinks, as PyTorch's does.
 
     OpenCV has no such filter, and a gaze model notices the difference.
     """
-    from scipy import sparse  # slow to import, and most models never get here
-
-    step = length / VIEW_SIZE
-    reach = max(step, 1.0)
-    centres = (np.arange(VIEW_SIZE)[:, None] + 0.5) * step - 0.5
-    taps = np.ceil(centres - reach).astype(np.int32) + np.arange(int(2 * reach) + 1)
-    weights = (1 - np.abs(taps - centres) / reach).clip(0) * ((taps >= 0) & (taps < length))
-    weights /= weights.sum(1, keepdims=True)
-    starts = np.arange(VIEW_SIZE + 1) * taps.shape[1]
-    return sparse.csr_array(
-        (weights.astype(np.float32).ravel(), taps.clip(0, length - 1).ravel(), starts),
-        (VIEW_SIZE, length),
-    )
+    step = len(rows) / VIEW_SIZE
+    reach, bands = max(step, 1.0), []
+    # In bands, since each row of the result reads only a few.
+    for centres in ((np.arange(VIEW_SIZE) + 0.5) * step - 0.5).reshape(-1, _BAND):
+        first, end = max(0, int(centres[0] - reach)), min(len(rows), int(centres[-1] + reach) + 1)
+        weights = (1 - np.abs(np.arange(first, end) - centres[:, None]) / reach).clip(0)
+        weights = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+        bands.append(weights @ rows[first:end].astype(np.float32).reshape(end - first, -1))
+    return np.concatenate(bands).reshape(VIEW_SIZE, *rows.shape[1:])
 
 
 def _view(image: Image) -> Floats:
-    height, width = image.shape[:2]
-    rows = _resampler(height) @ image.astype(np.float32).reshape(height, -1)
-    turned = cv2.transpose(rows.reshape(VIEW_SIZE, width, 3))
-    columns = _resampler(width) @ turned.reshape(width, -1)
-    return np.asarray(cv2.transpose(columns.reshape(VIEW_SIZE, VIEW_SIZE, 3)), np.float32)
+    return np.asarray(cv2.transpose(_resampled(cv2.transpose(_resampled(image)))), np.float32)
 
 
 def _coverage(start: int, end: int, length: int) -> Floats:

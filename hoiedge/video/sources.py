@@ -5,6 +5,7 @@ import re
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import av
 import cv2
@@ -19,6 +20,10 @@ from hoiedge.video.address import parse_address
 MAX_PIXELS = 1 << 27
 """Per frame: four times 8K video, and more than a 108-megapixel photo."""
 FOLDER_RATE = 30.0
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+)
+"""For `av.open`. Before release 19, which Python 3.10 lacks, a title not in UTF-8 is an error."""
 _IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 # FFmpeg would render plain text as video, and follow a playlist to other files.
 _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat"}
@@ -78,7 +83,7 @@ def _open(path: Path) -> InputContainer:
         raise InputError(f"{path} is empty")
     try:
         # The prefix and the option keep a colon or a percent sign in a name from meaning anything.
-        return av.open(f"file:{path}", options={"pattern_type": "none"}, metadata_errors="replace")
+        return av.open(f"file:{path}", options={"pattern_type": "none"}, **ANY_METADATA)
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a readable video or image: {error.strerror}") from error
 

@@ -132,3 +132,10 @@ def test_prefetching_drops_nothing_and_leaves_no_thread(tmp_path):
     next(abandoned)
     abandoned.close()
     assert threading.active_count() <= before
+
+
+def test_a_title_in_an_old_encoding_does_no_harm(tmp_path):
+    path = write_video(tmp_path / "a.avi", [np.zeros((32, 48, 3), np.uint8)] * 3)
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
+    assert len(list(read_frames(path))) == 3

@@ -14,7 +14,7 @@ from hoiedge.boxes import iou
 from hoiedge.bundles.manifest import DetectorSpec, Device, Graph, Variant
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.detection.detector import MIN_SIDE, Detections, Detector, prepare
-from hoiedge.errors import InputError, UsageError
+from hoiedge.errors import InputError, UsageError, needs_extra
 from hoiedge.labels import Vocabulary, tidy
 from hoiedge.results import PERSON
 from hoiedge_export.detectors.candidate import Candidate, Size, dimensions
@@ -48,13 +48,8 @@ def load_detector(
     elif path.is_file():
         raise InputError(f"{path} is neither .pt nor .onnx; bring the model that it was made from")
     else:
-        try:
+        with needs_extra("export", f"exporting {source}"):
             from hoiedge_export.detectors.transformers import load_transformers
-        except ImportError as error:
-            raise InputError(
-                f"exporting {source} needs {error.name}; from the project's folder, run: "
-                "pip install '.[export]'"
-            ) from error
         candidate = load_transformers(str(source), size, labels)
     # Only what is called `person` becomes the subject of a pair.
     people = Vocabulary([PERSON])

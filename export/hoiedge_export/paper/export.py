@@ -13,7 +13,6 @@ import torch
 from hoiedge import __version__
 from hoiedge.arrays import Array, Image
 from hoiedge.backends.engine import Engine
-from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import DEVICES, GazeSpec, Head, Manifest, Precision, RelationSpec
 from hoiedge.bundles.writer import new_bundle
 from hoiedge.errors import InputError, UsageError
@@ -22,7 +21,6 @@ from hoiedge.relations.window import Members, Window, WindowIndex
 from hoiedge_export.paper import graphs, samples
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.config import Config
-from hoiedge_export.paper.detector import add_finders
 from hoiedge_export.paper.gaze_export import export_gaze
 from hoiedge_export.paper.reference import Reference
 from hoiedge_export.paper.transformer import Transformer
@@ -35,6 +33,7 @@ from hoiedge_export.paper.variants import (
 )
 from hoiedge_export.paper.vision_graphs import PlainRegions
 from hoiedge_export.paper.weights import Weights
+from hoiedge_export.perception import GAZE, Perception, Written
 
 log = logging.getLogger("hoiedge.export")
 
@@ -51,13 +50,13 @@ Offers = list[ChainMap[str, Any]]
 def export_paper(
     weights: Weights,
     target: Path,
-    detector: Bundle | None,
+    perception: Perception | None,
     calibration: Sequence[Image] = (),
     precisions: Collection[str] = ("fp32",),
     devices: Collection[str] = DEVICES,
     report: Callable[[Difference], object] = log.info,
 ) -> None:
-    """Write a bundle, or nothing if a graph is off. Boxes and heads are found as in `detector`."""
+    """Write a bundle, or nothing if a graph is off. Without `perception`, it needs given tracks."""
     if "int8" in precisions and not calibration:
         raise UsageError("int8 needs video to calibrate on; name some with --calibration")
     with new_bundle(target) as writer, torch.no_grad():
@@ -66,9 +65,12 @@ def export_paper(
         gaze = weights.gaze() if weights.gaze else None
         variants = Variants(writer, choose_forms(precisions, devices), report)
         frames = calibration if "int8" in precisions else ()
-        if gaze:
-            export_gaze(gaze, variants, frames)
+        chong = export_gaze(gaze, variants, frames) if gaze else None
         del gaze
+        seen = Written(gaze=GazeSpec(GAZE) if chong else None)
+        if perception:
+            perception = replace(perception, follower=chong or perception.follower)
+            seen = perception.write(writer, config.classes, bodies=False)
         job = _Job(variants, config, frames)
         job.features(backbone)
         heads, done = [], dict[object, Head]()
@@ -79,8 +81,6 @@ def export_paper(
             variants.graphs[head.spatial] = variants.graphs[same.spatial]
             variants.graphs[head.temporal] = variants.graphs[same.temporal]
             heads.append(head)
-        finders = add_finders(writer, detector, config.classes, heads=weights.gaze is not None)
-        following = GazeSpec(follower="gaze", person=finders.person, always=False)
         relations = RelationSpec(
             classes=config.classes,
             predicates=config.predicates,
@@ -97,13 +97,13 @@ def export_paper(
                 provenance={
                     "exported_by": f"hoiedge {__version__}",
                     **weights.provenance,
-                    **finders.provenance,
+                    **seen.provenance,
                 },
                 keyframe_rate=1.0,
-                detector=finders.detector,
-                gaze=following if weights.gaze else None,
+                detector=seen.detector,
+                gaze=seen.gaze,
                 relations=relations,
-                graphs=finders.graphs | variants.graphs,
+                graphs=seen.graphs | variants.graphs,
             )
         )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -13,27 +12,9 @@ from hoiedge.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.results import Entity
-from hoiedge.video.sources import read_frames
+from hoiedge_export.calibration import CHECKED_FRAMES
 
-CALIBRATION_FRAMES = 16
-CHECKED_FRAMES = 2
 _LEAST_KEYFRAMES = 8
-
-
-def sample_frames(sources: Sequence[Path]) -> list[Image]:
-    """Frames spread evenly through each source, with only a few in memory at a time."""
-    share = -(-(CALIBRATION_FRAMES + CHECKED_FRAMES) // len(sources))
-    frames = []
-    for source in sources:
-        kept: list[Image] = []
-        stride = 1
-        for frame in read_frames(source):
-            if frame.index % stride == 0:
-                kept.append(frame.image)
-            if len(kept) == 2 * share:
-                kept, stride = kept[::2], 2 * stride
-        frames += [kept[k] for k in np.unique(np.linspace(0, len(kept) - 1, share).astype(int))]
-    return frames
 
 
 def generated_frames(count: int) -> list[Image]:

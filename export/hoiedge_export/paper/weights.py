@@ -52,7 +52,7 @@ def checkpoints(
     if missing := [str(path) for path in (*files.values(), *gaze_files) if not path.is_file()]:
         raise InputError(
             f"missing {', '.join(missing)}; download from {_AUTHORS}, "
-            "or export less with --horizons or --no-gaze"
+            "or export less with --horizons or --gaze none"
         )
     backbone = _backbone_file(folder / "backbone")
     provenance = {path.name: sha256(path) for path in (*files.values(), *gaze_files)}

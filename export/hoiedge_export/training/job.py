@@ -16,9 +16,9 @@ from hoiedge.datasets.labelled import Dataset
 from hoiedge.errors import DeviceError, InputError, UsageError
 from hoiedge.evaluation.report import horizon_name
 from hoiedge.files import sha256
+from hoiedge_export.calibration import CALIBRATION_FRAMES
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.config import Config
-from hoiedge_export.paper.samples import CALIBRATION_FRAMES
 from hoiedge_export.paper.weights import Weights, load_backbone
 from hoiedge_export.training.bundling import Packing
 from hoiedge_export.training.features import CachedClip, FeatureCache

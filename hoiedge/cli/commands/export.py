@@ -1,27 +1,86 @@
 """`hoiedge export`."""
 
+import re
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Option
 
-from hoiedge.cli.options import choices, needs_torch, parse_horizons
-from hoiedge.errors import UsageError
+from hoiedge.cli.options import choices, parse_horizons, parse_names
+from hoiedge.errors import UsageError, needs_extra
+
+if TYPE_CHECKING:
+    from hoiedge_export.choices import Detecting
 
 app = typer.Typer(name="export", help="Make a model bundle.", no_args_is_help=True)
 
 Output = Annotated[Path, Option(help="The bundle's folder, new or empty.")]
+Detector = Annotated[
+    str | None, Option(help="Your own: an Ultralytics .pt, a YOLO .onnx, a hub name or its folder.")
+]
+DetectorSize = Annotated[str | None, Option(help="Its input's width and height: 640x384")]
+Classes = Annotated[str | None, Option(help="Its classes in order, in place of its own names.")]
+HeadDetector = Annotated[str | None, Option(help="Find heads with this detector's class `head`.")]
+Calibration = Annotated[
+    list[Path] | None, Option(help="Add INT8, calibrated on this video. May be repeated.")
+]
+_GAZE = "starter, none, Chong's .pt file or a Gaze-LLE .onnx file."
 _SEEDED_CALIBRATION_FRAMES = 6
+_report = partial(print, flush=True)
+
+
+def _detecting(
+    option: str, source: str | None, classes: str | None, size: str | None = None
+) -> "Detecting | None":
+    from hoiedge_export.choices import Detecting
+
+    if source is None:
+        if classes or size:
+            raise UsageError(f"classes and a size describe a {option}; give that too")
+        return None
+    sides = re.fullmatch(r"(\d+)(?:[x,](\d+))?", "".join((size or "").lower().split()))
+    if size and not sides:
+        raise UsageError(f"--detector-size takes a width and a height like 640x384, not {size!r}")
+    pixels = (int(sides[1]), int(sides[2] or sides[1])) if sides else None
+    return Detecting(source, parse_names(classes), pixels)
 
 
 @app.command()
-def starter(output: Output) -> None:
-    """The default model, complete, for a device without a network."""
+def starter(
+    output: Output,
+    detector: Detector = None,
+    detector_size: DetectorSize = None,
+    detector_classes: Classes = None,
+    head_detector: HeadDetector = None,
+    head_classes: Classes = None,
+    gaze: Annotated[str, Option(help=_GAZE)] = "starter",
+    calibration: Calibration = None,
+) -> None:
+    """The default model for a device without a network, or with your detector or gaze model."""
+    from hoiedge.bundles.manifest import DEVICES
     from hoiedge.bundles.starter import export_starter
+    from hoiedge.bundles.writer import check_new
+    from hoiedge_export.calibration import sample_frames
+    from hoiedge_export.choices import Choices
+    from hoiedge_export.perception import export_starter_with
 
-    export_starter(output)
+    check_new(output)
+    chosen = Choices(
+        _detecting("--detector", detector, detector_classes, detector_size),
+        _detecting("--head-detector", head_detector, head_classes),
+        gaze,
+    )
+    if chosen != Choices(None, None, "starter"):
+        frames = sample_frames(calibration) if calibration else []
+        precisions = ["fp16", "int8"] if frames else ["fp16"]
+        export_starter_with(chosen.load(frames, precisions, DEVICES, _report), output)
+    elif calibration:
+        raise UsageError("the starter is calibrated already; --calibration is for your own models")
+    else:
+        export_starter(output)
+    print(f"wrote {output}")
 
 
 @app.command()
@@ -29,19 +88,22 @@ def paper(
     output: Output,
     weights: Annotated[Path | None, Option(help="The authors' weights folder.")] = None,
     horizons: Annotated[str | None, Option(help="Only these of 0,1,3,5,7 seconds.")] = None,
-    calibration: Annotated[
-        list[Path] | None, Option(help="Add INT8, calibrated on this video. May be repeated.")
-    ] = None,
+    calibration: Calibration = None,
     precision: Annotated[str | None, Option(help="Beside fp32, only these of fp16,int8.")] = None,
     device: Annotated[str | None, Option(help="Only for these of cpu,cuda,tensorrt.")] = None,
-    gaze: Annotated[bool, Option(help="Include the gaze model.")] = True,
+    detector: Detector = None,
+    detector_size: DetectorSize = None,
+    detector_classes: Classes = None,
+    head_detector: HeadDetector = None,
+    head_classes: Classes = None,
+    gaze: Annotated[str | None, Option(help=f"In place of that in --weights: {_GAZE}")] = None,
     seeded: Annotated[
         bool, Option("--seeded", help="Meaningless weights in place of --weights, for timing.")
     ] = False,
 ) -> None:
     """The published gaze transformer, checked graph by graph against PyTorch."""
     from hoiedge.bundles.manifest import DEVICES, PRECISIONS
-    from hoiedge.bundles.starter import starter_bundle
+    from hoiedge.bundles.writer import check_new
 
     if (weights is not None) == seeded:
         raise UsageError("give either --weights with the authors' folder, or --seeded")
@@ -52,21 +114,28 @@ def paper(
     if calibration and "int8" not in precisions:
         raise UsageError("--calibration is for int8; add int8 to --precision")
     devices = choices("--device", device, DEVICES) or DEVICES
-    chosen = parse_horizons(horizons)
-    with needs_torch("exporting the paper's model"):
-        from hoiedge_export.paper import samples
+    seconds = parse_horizons(horizons)
+    check_new(output)
+    objects = _detecting("--detector", detector, detector_classes, detector_size)
+    heads = _detecting("--head-detector", head_detector, head_classes)
+    with needs_extra("export", "exporting the paper's model"):
+        from hoiedge_export.calibration import sample_frames
+        from hoiedge_export.choices import Choices, authors_detectors
         from hoiedge_export.paper import weights as sources
         from hoiedge_export.paper.export import export_paper
+        from hoiedge_export.paper.samples import generated_frames
 
     if weights:
-        source = sources.checkpoints(weights, chosen, gaze)
+        source = sources.checkpoints(weights, seconds, gaze is None)
+        their_objects, their_heads = authors_detectors(weights)
+        objects = objects or their_objects
+        heads = heads or (None if gaze == "none" else their_heads)
     else:
-        source = sources.seeded(chosen or sources.HORIZONS, gaze)
-    frames = samples.generated_frames(_SEEDED_CALIBRATION_FRAMES) if seeded else []
-    if calibration:
-        frames = samples.sample_frames(calibration)
-    # The one place where the bundle's detector is chosen.
-    detector = starter_bundle()
-    export_paper(source, output, detector, frames, precisions, devices, partial(print, flush=True))
+        source = sources.seeded(seconds or sources.HORIZONS, gaze is None)
+    frames = sample_frames(calibration) if calibration else []
+    if seeded and not frames:
+        frames = generated_frames(_SEEDED_CALIBRATION_FRAMES)
+    perception = Choices(objects, heads, gaze or "none").load(frames, precisions, devices, _report)
+    export_paper(source, output, perception, frames, precisions, devices, _report)
     on_cpu = "int8" if "int8" in precisions and "cpu" in devices else "fp32"
     print(f"wrote {output}; on a CPU it runs in {on_cpu} unless --precision says otherwise")

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from hoiedge.cli.options import choices, needs_torch, parse_horizons
-from hoiedge.errors import OutputError, UsageError
+from hoiedge.cli.options import choices, parse_horizons, parse_names
+from hoiedge.errors import UsageError, needs_extra
 
 app = typer.Typer()
 log = logging.getLogger("hoiedge.train")
@@ -69,6 +69,7 @@ def train(
     """Train a model on your own classes and predicates. It ends in a bundle."""
     from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
+    from hoiedge.bundles.writer import check_new
     from hoiedge.datasets.reading import Reader
     from hoiedge.datasets.splits import check_frames, read_splits
     from hoiedge.settings import rate
@@ -81,8 +82,7 @@ def train(
         return
     if output is None:
         raise UsageError("name the bundle's folder with --output, or only --check the labels")
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise OutputError(f"{output} already exists; name a new or empty folder")
+    check_new(output)
     if size and start:
         raise UsageError("a model that is fine-tuned keeps its size; leave out --size")
     if detector_classes and not detector:
@@ -100,7 +100,7 @@ def train(
     splits = read_splits(reader, labels, validation or ())
     for name, split in splits.items():
         log.info("%s: %s", name, split.summary())
-    with needs_torch("training"):
+    with needs_extra("export", "training"):
         from hoiedge_export.detectors.pack import load_detector
         from hoiedge_export.training.bundling import Packing
         from hoiedge_export.training.job import Job
@@ -117,8 +117,7 @@ def train(
         )
     recipe = replace(recipe, keyframe_rate=steady_rate(labelled or 1, recipe.keyframe_rate))
     recipe = replace(recipe, **{name: value for name, value in given.items() if value is not None})
-    names = [name for name in (detector_classes or "").split(",") if name.strip()]
-    own = load_detector(detector, labels=names) if detector else None
+    own = load_detector(detector, labels=parse_names(detector_classes)) if detector else None
     packing = Packing(output, open_model(base), own, precisions)
     Job(
         splits["training"], splits.get("validation"), recipe, packing, earlier, device, skip_bad
