@@ -1,4 +1,4 @@
-"""Live sources and long runs: python benchmarks/live.py [faults] [overload] [streams] [million]
+"""Live sources and long runs: python -m benchmarks.live [faults] [overload] [streams] [million]
 
 The cameras are MediaMTX on loopback, playing a real 720p clip at 30 frames a second with a codec
 keyframe every two seconds. scripts/test-tools.sh installs it.
@@ -17,14 +17,12 @@ from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
-from report import DATA, Report
 
+from benchmarks.report import DATA, Report
 from hoiedge import Entity, Pipeline, Source, Zone
 from hoiedge.preview.board import Tile
 from hoiedge.preview.server import PreviewServer
 from hoiedge.video.sources import read_frames
-
-sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.live.servers import RtspCamera, Watcher, encoded, number_of
 from tests.support import read_lines, write_video
 

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from hoiedge.results import Entity, Gaze, Interaction, Result
     from hoiedge.source import Source
     from hoiedge.stream import Stream
+    from hoiedge.video.drawing import draw
     from hoiedge.zones import Zone
 
 __version__ = "0.1.0"
@@ -31,6 +32,7 @@ __all__ = [
     "Stream",
     "UsageError",
     "Zone",
+    "draw",
     "from_supervision",
     "to_supervision",
 ]
@@ -48,6 +50,7 @@ _MODULES = {
     "Source": "source",
     "Stream": "stream",
     "Zone": "zones",
+    "draw": "video.drawing",
     "from_supervision": "interop",
     "to_supervision": "interop",
 }

@@ -37,7 +37,7 @@ def write_video(path, images, rate=10, codec="libx264", options=None, **settings
     """`settings` are attributes of the encoder."""
     with av.open(f"file:{path}", "w", options=options) as container:
         stream = container.add_stream(codec, rate)
-        stream.height, stream.width = images[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = images[0].shape[:2]
         for name, value in settings.items():
             setattr(stream.codec_context, name, value)
         for image in images:

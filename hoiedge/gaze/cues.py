@@ -50,4 +50,4 @@ class Cues(Offer):
     @cached_property
     def others(self) -> Floats:
         """[N, E]: 0 where the entity is the person themself, else 1."""
-        return (np.array(self._rows)[:, None] != np.arange(len(self._entities))).astype(np.float32)
+        return np.array(np.c_[self._rows] != np.arange(len(self._entities)), np.float32)

@@ -17,7 +17,7 @@ from hoiedge.errors import InputError
 from hoiedge.live.decoder import Decoder, Packet
 from hoiedge.live.inbox import Inbox, Status
 from hoiedge.video.address import Address
-from hoiedge.video.sources import ANY_METADATA, Frame, Upright, recorded_frames, video_stream
+from hoiedge.video.sources import Frame, Upright, open_container, recorded_frames, video_stream
 
 log = logging.getLogger(__name__)
 
@@ -98,12 +98,11 @@ class Camera:
             options |= {"fflags": f"-genpts{_NON_BLOCKING}", **dict(parse_qsl(query))}
         start = time.monotonic()
         try:
-            return av.open(
+            return open_container(
                 url,
                 format=None if kind == "http" else kind,
                 options=options,
                 timeout=(_CONNECT_TIMEOUT, _STALL[kind]),
-                **ANY_METADATA,
             )
         except av.FFmpegError:
             if time.monotonic() - start < _CONNECT_TIMEOUT:

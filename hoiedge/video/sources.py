@@ -20,10 +20,8 @@ from hoiedge.video.address import parse_address
 MAX_PIXELS = 1 << 27
 """Per frame: four times 8K video, and more than a 108-megapixel photo."""
 FOLDER_RATE = 30.0
-ANY_METADATA: dict[str, Any] = (
-    {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-)
-"""For `av.open`. Before release 19, which Python 3.10 lacks, a title not in UTF-8 is an error."""
+# Before PyAV 19, which Python 3.10 lacks, a title that is not in UTF-8 is an error by default.
+_ANY_METADATA = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 _IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 # FFmpeg would render plain text as video, and follow a playlist to other files.
 _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat"}
@@ -76,6 +74,11 @@ def _natural_order(path: Path) -> list[int | str]:
     return [int(part) if k % 2 else part for k, part in enumerate(parts)]
 
 
+def open_container(url: str, **settings: Any) -> InputContainer:
+    container: InputContainer = av.open(url, **settings | _ANY_METADATA)
+    return container
+
+
 def _open(path: Path) -> InputContainer:
     if not path.exists():
         raise InputError(f"{path} does not exist")
@@ -83,7 +86,7 @@ def _open(path: Path) -> InputContainer:
         raise InputError(f"{path} is empty")
     try:
         # The prefix and the option keep a colon or a percent sign in a name from meaning anything.
-        return av.open(f"file:{path}", options={"pattern_type": "none"}, **ANY_METADATA)
+        return open_container(f"file:{path}", options={"pattern_type": "none"})
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a readable video or image: {error.strerror}") from error
 
@@ -96,7 +99,7 @@ def video_stream(container: InputContainer, name: object) -> av.VideoStream:
     stream = streams[0]
     if stream.codec_context is None:
         raise InputError(f"{name} uses a video codec that FFmpeg cannot decode")
-    check_size(stream.width, stream.height, name)
+    check_size(stream.codec_context.width, stream.codec_context.height, name)
     return stream
 
 
@@ -104,8 +107,8 @@ def recorded_frames(
     container: InputContainer, name: object, threads: int | None
 ) -> Generator[Frame, None, None]:
     stream = video_stream(container, name)
-    stream.thread_type = "AUTO"
-    stream.thread_count = threads or 0
+    stream.codec_context.thread_type = "AUTO"
+    stream.codec_context.thread_count = threads or 0
     upright = Upright(float(stream.sample_aspect_ratio or 1))
     clock = _Clock(1 / float(stream.guessed_rate or FOLDER_RATE))
     count = 0

@@ -153,7 +153,8 @@ class RtspCamera:
     def _send(self, container, video):
         codec, packets = video
         stream = container.add_stream("libx264", codec.framerate, {"preset": "ultrafast"})
-        stream.width, stream.height = codec.width, codec.height
+        sent = stream.codec_context
+                sent.width, sent.height = codec.width, codec.height
         start, count = time.monotonic(), 0
         while video is self.video:
             if self._closed.wait(start + float(count * codec.time_base) - time.monotonic()):

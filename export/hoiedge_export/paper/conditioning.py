@@ -23,7 +23,7 @@ _FLOOR = 0.02
 
 def _watch(module: nn.Module, samples: Samples, note: Callable[[nn.Conv2d, Tensor], None]) -> None:
     hooks = [
-        conv.register_forward_pre_hook(lambda conv, arguments: note(conv, arguments[0]))  # type: ignore[arg-type]
+        conv.register_forward_pre_hook(lambda conv, arguments: note(conv, arguments[0]))
         for conv in module.modules()
         if isinstance(conv, nn.Conv2d)
     ]

@@ -117,7 +117,7 @@ class Temporal(nn.Module):
     def forward(
         self, pair_window: Tensor, pair_present: Tensor, pairs: Tensor, classes: Tensor
     ) -> Tensor:
-        verbs, tracks = pair_window.split([self._predicates, GEOMETRY], 2)
+        verbs, tracks = torch.split(pair_window, [self._predicates, GEOMETRY], 2)
         weights = (pair_present * _FADE ** torch.arange(WINDOW - 1, -1, -1))[..., None]
         now = (verbs * weights).sum(1) / weights.sum(1)
 
