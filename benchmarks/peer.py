@@ -23,14 +23,18 @@ SECONDS = 8
 
 def speed(pipeline, report):
     path = clip(COFFEE)
-    ours = run_seconds(pipeline, path) / seconds_of(path)
-    report.note("hoiedge: times real time", 1 / ours)
+    usual, ours = (
+        run_seconds(one, path) / seconds_of(path)
+        for one in (pipeline, Pipeline(device="cpu", detector_rate=2))
+    )
+    report.note("hoiedge as it comes: times real time", 1 / usual)
+    report.note("hoiedge at two detections a second: times real time", 1 / ours)
     default, same_size = Assembled(), Assembled(pipeline.bundle.manifest.detector.resize.size)
 
     def cost(peer, rate, seconds):
         return best(lambda: list(track(path, peer.detect, rate, seconds)), 1) / seconds
 
-    report.note("times the peer as it comes (every frame, 800 px)", cost(default, None, 0.1) / ours)
+    report.note("times the peer, each as it comes", cost(default, None, 0.1) / usual)
     report.at_least("times the peer at the same rate (800 px)", cost(default, 2, 2) / ours, 4)
     report.note("times the peer at the same rate and size (480 px)", cost(same_size, 2, 2) / ours)
     small = peak_megabytes(sys.executable, "-m", "hoiedge", "run", path)
@@ -51,9 +55,19 @@ def compare(reference, found):
     return np.array([switches, matched])
 
 
+def own_tracks(pipeline, path, frames):
+    tracks = {}
+    for _, result in takewhile(lambda pair: pair[1].time < SECONDS, pipeline.frames(path)):
+        if result.frame in frames:
+            found = [entity for entity in result.entities if entity.label == "person"]
+            tracks[result.frame] = boxes_of(found), np.array([e.id for e in found], int)
+    return tracks
+
+
 def ids(pipeline, report):
-    """People only. All three use our detector's boxes, so that only the tracking differs."""
-    totals = {"hoiedge": 0, "the peer at the same rate": 0}
+    """People only. All use our detector's boxes, so that only the tracking differs."""
+    totals = {"hoiedge": 0, "hoiedge, no detection left out": 0, "the peer at the same rate": 0}
+    steady = Pipeline(device="cpu", detector_rate=2)
 
     def people(image):
         found = pipeline.models.detector(image)
@@ -65,17 +79,12 @@ def ids(pipeline, report):
         "crowd_marathon",
         "store_aisle_shoppers",
         "portrait_cat_passersby",
+        "classroom_sitting",
     ):
         reference = dict(track(clip(name), people, seconds=SECONDS))
         theirs = {k: (t.xyxy, t.tracker_id) for k, t in track(clip(name), people, 2, SECONDS)}
-        ours = {}
-        for _, result in takewhile(
-            lambda pair: pair[1].time < SECONDS, pipeline.frames(clip(name))
-        ):
-            if result.frame in theirs:
-                found = [entity for entity in result.entities if entity.label == "person"]
-                ours[result.frame] = boxes_of(found), np.array([e.id for e in found], int)
-        for key, tracks in zip(totals, (ours, theirs), strict=True):
+        ours = (own_tracks(one, clip(name), theirs) for one in (pipeline, steady))
+        for key, tracks in zip(totals, (*ours, theirs), strict=True):
             totals[key] += compare(reference, tracks)
     for key, (switches, matched) in totals.items():
         report.note(f"{key}: ID switches", switches)

@@ -96,6 +96,13 @@ def clips(pipeline, report, folder):
         spent = run_seconds(pipeline, clip(name), folder / "out.mp4")
         report.at_least(f"{what}, with video: times real time", length / spent, 1)
 
+    steady = run_seconds(Pipeline(device="cpu", detector_rate=2), clip(COFFEE))
+    report.at_least(
+        "720p30, one person, no detection left out: times real time",
+        seconds_of(clip(COFFEE)) / steady,
+        1.5,
+    )
+
     stream, frames = pipeline.stream(), read_frames(clip(COFFEE), threads=1)
     in_engines, start = [0.0], time.perf_counter()
     decoding = 0.0
@@ -138,6 +145,7 @@ def torch(pipeline, report, folder):
     from hoiedge_export.paper.chong import Chong
     from hoiedge_export.starter.detector import DETR
 
+    pipeline = Pipeline(device="cpu", detector_rate=2)
     ours, path = pipeline.models, clip(COFFEE)
     theirs = Detector(
         TorchEngine(TransformersDetector(DETR.repository, DETR.revision)), ours.detector.spec

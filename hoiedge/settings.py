@@ -25,6 +25,8 @@ class Settings:
     keyframe_rate: float
     zones_only: bool = False
     """Whether to leave out interactions between two who are in no zone."""
+    sparing: bool = False
+    """Whether every other detection may be left out while the scene is calm."""
 
     @classmethod
     def resolve(
@@ -65,6 +67,7 @@ class Settings:
             rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
             keyframe_rate,
             zones_only,
+            sparing=detector_rate is None,
         )
 
 

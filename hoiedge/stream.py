@@ -54,6 +54,8 @@ class Stream:
             raise UsageError(f"only what happens in zones is to be reported, but {name} has none")
         self.max_pause = _MAX_PAUSE + 1 / settings.keyframe_rate
         self.stopwatch = Stopwatch()
+        self.looks = 0
+        """Detections that were made or, the scene being calm, were not needed."""
         self._models = models
         self._events = EventTracker(on_start, on_end) if on_start or on_end else None
         spec = models.detector.spec if models.detector else None
@@ -153,14 +155,16 @@ class Stream:
     def _track(self, frame: Image, time: float, defer: bool) -> tuple[Entity, ...]:
         if self._models.detector is None:
             raise UsageError("this model has no detector; give your own tracks")
-        found = None
-        if not defer and self._detections.due(time):
-            with self.stopwatch.lap("detector"):
-                found = self._models.detector(frame)
+        due = not defer and self._detections.due(time)
+        self.looks += due
         with self.stopwatch.lap("tracker"):
-            self._tracker.advance(frame, time, exact=found is not None)
-            if found is not None:
-                self._tracker.correct(found)
+            self._tracker.advance(frame, time, exact=due)
+            if not due or (self.settings.sparing and self._tracker.spares_detection()):
+                return self._tracker.entities()
+        with self.stopwatch.lap("detector"):
+            found = self._models.detector(frame)
+        with self.stopwatch.lap("association"):
+            self._tracker.correct(found)
             return self._tracker.entities()
 
     def _among(self, entities: tuple[Entity, ...]) -> tuple[Interaction, ...]:

@@ -64,11 +64,11 @@ class _Channel:
         # Work can be put off only where another frame will soon be there to do it on.
         often = 2 * max(stream.settings.detector_rate, stream.settings.keyframe_rate)
         defer = hurried and self.meter.offered > often
-        detections = stream.stopwatch.calls["detector"]
+        looks = stream.looks
         result = stream.push(
             frame.image, frame.time, entities, captured=frame.captured, defer=defer
         )
-        if result.keyframe or stream.stopwatch.calls["detector"] > detections:
+        if result.keyframe or stream.looks > looks:
             self.served = monotonic()
         return self.meter.measured(result, frame.index)
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import perf_counter
 
 import numpy as np
@@ -58,7 +58,8 @@ class Timing:
 
 def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Timing, list[Result]]:
     """The timing, and the results of the keyframes that were timed."""
-    stream, blind = (Stream(models, settings, workload.name) for _ in range(2))
+    stream = Stream(models, settings, workload.name)
+    blind = Stream(models, replace(settings, sparing=False), workload.name)
     laps: defaultdict[str, list[float]] = defaultdict(list)
 
     def push(step: Step) -> tuple[Result, float]:
@@ -68,7 +69,7 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
             blind.push(step.image, step.time)
         result = stream.push(step.image, step.time, step.entities)
         seconds = perf_counter() - start
-        for stage in blind.stopwatch.laps.keys() & {"detector", "tracker"}:
+        for stage in blind.stopwatch.laps.keys() & {"detector", "tracker", "association"}:
             laps[stage] += blind.stopwatch.laps.pop(stage)
         for stage in list(stream.stopwatch.laps):
             laps[stage] += stream.stopwatch.laps.pop(stage)

@@ -39,7 +39,7 @@ class Meter:
         assert result.captured is not None
         self._used += 1
         self._keyframes += result.keyframe
-        history, detections = self._history, self._stream.stopwatch.calls["detector"]
+        history, detections = self._history, self._stream.looks
         history.append((result.time, number, self._used, self._keyframes, detections))
         while len(history) > 2 and result.time - history[1][0] >= self._span:
             history.popleft()

@@ -29,7 +29,8 @@ _IN_FRAME = _grid(0.45, 0.45, 5) + 0.5
 
 class Flow:
     def __init__(self) -> None:
-        self._previous: Image | None = None
+        self.grey: Image | None = None
+        """The latest frame, reduced."""
 
     def advance(self, frame: Image, boxes: Floats, guesses: Floats) -> tuple[Floats, Floats]:
         """Pixels moved since the last call by each box [N, 2] (NaN if lost) and the scenery [2].
@@ -39,8 +40,8 @@ class Flow:
         height, width = frame.shape[:2]
         factor = min(1.0, _LONG_SIDE / max(width, height))
         small = scaled(frame, max(1, round(width * factor)), max(1, round(height * factor)))
-        previous, grey = self._previous, cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
-        self._previous = grey
+        previous, grey = self.grey, cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
+        self.grey = grey
         if previous is None or not len(boxes):
             return np.full((len(boxes), 2), np.nan), np.zeros(2)
 

@@ -14,6 +14,7 @@ from hoiedge.boxes import areas, centres, iou, sizes
 from hoiedge.detection.detector import Detections
 from hoiedge.kernels import assign, match_boxes
 from hoiedge.results import PERSON, Box, Entity
+from hoiedge.tracking.calm import Snapshot
 from hoiedge.tracking.flow import Flow
 
 _SUPPORT_MEMORY = 1.0
@@ -87,6 +88,10 @@ class Tracker:
         self._rest = 0.0
         self._size = (0, 0)
         self._corrected = -math.inf
+        self._settled: Snapshot | None = None
+        """The latest correction, if it held no surprise and the flow has lost nothing since."""
+        self._spared = 0.0
+        """Seconds since that correction for which the flow has stood in for the detector."""
         self._tracks: list[_Track] = []
         # Per track: its box, its velocity, and its top speed over the scenery of late, per second.
         self._boxes: Floats = np.zeros((0, 4))
@@ -113,17 +118,32 @@ class Tracker:
         for row in np.flatnonzero(lost):
             # A thing that vanishes may have been struck. Among its like, a guess would swap IDs.
             track = self._tracks[row]
+            if track.support >= _SHOWN:
+                self._settled = None
             alone = sum(other.label == track.label for other in self._tracks) == 1
             if alone and track.label != PERSON and not track.missed:
                 self._speeds[row] = max(self._speeds[row], _STRUCK_SPEED * widths[row])
         fastest = np.maximum(self._speeds, np.hypot(*self._velocities.T)).clip(1e-6)
         self._rest = float((_STEP * widths / fastest).min(initial=_LONGEST_REST))
 
+    def spares_detection(self) -> bool:
+        """Whether all is so calm that a detection which is due may be left out. Never twice."""
+        settled, self._settled = self._settled, None
+        if settled is None or not settled.explains(self._snapshot()):
+            return False
+        self._spared = self._time - self._corrected
+        return True
+
+    def _snapshot(self) -> Snapshot:
+        assert self._flow.grey is not None
+        shown = np.array([track.support >= _SHOWN for track in self._tracks], bool)
+        return Snapshot.of(self._flow.grey, self._size, self._boxes[shown], self.camera)
+
     def correct(self, found: Detections) -> None:
         self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])
         matches = self._associate(found)
         evidence = ((found.scores - self._low) / max(self._sure - self._low, 1e-6)).clip(0, 1)
-        memory = math.exp((self._corrected - self._time) / _SUPPORT_MEMORY)
+        memory = math.exp((self._corrected + self._spared - self._time) / _SUPPORT_MEMORY)
         for track, row in zip(self._tracks, matches.tolist(), strict=True):
             track.missed = row < 0
             track.support *= memory
@@ -134,7 +154,10 @@ class Tracker:
         self._boxes[matches >= 0] = found.boxes[matches[matches >= 0]]
         self._keep([track.id > 0 or not track.missed for track in self._tracks])
         self._start_tracks(found, matches[matches >= 0].tolist())
-        self._corrected = self._time
+        # Whatever has just come or gone needs the next detection to confirm it.
+        unsettled = any(not t.id or (t.missed and t.support >= _SHOWN) for t in self._tracks)
+        self._settled = None if unsettled else self._snapshot()
+        self._corrected, self._spared = self._time, 0.0
         for track in self._tracks:
             if not track.id and track.support >= _SHOWN:
                 track.id = self._last_id = self._last_id + 1

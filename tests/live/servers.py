@@ -154,7 +154,7 @@ class RtspCamera:
         codec, packets = video
         stream = container.add_stream("libx264", codec.framerate, {"preset": "ultrafast"})
         sent = stream.codec_context
-                sent.width, sent.height = codec.width, codec.height
+        sent.width, sent.height = codec.width, codec.height
         start, count = time.monotonic(), 0
         while video is self.video:
             if self._closed.wait(start + float(count * codec.time_base) - time.monotonic()):

@@ -11,8 +11,11 @@ from tests.support import texture
 RATE = 30
 
 
-def follow(seconds, boxes_at, report=None, pan=0.0, seed=0):
-    """Per frame, the tracker's entities and the true boxes. `report` may alter the detections."""
+def follow(seconds, boxes_at, report=None, pan=0.0, seed=0, spared=None):
+    """Per frame, the tracker's entities and the true boxes. `report` may alter the detections.
+
+    With a list for `spared`, detections may be left out, and their times go there.
+    """
     rng = np.random.default_rng(seed)
     world, skins = texture(rng, 360, 2400), [texture(rng, 200, 200) for _ in range(8)]
     tracker, history = Tracker(0.4, 0.85), []
@@ -24,7 +27,9 @@ def follow(seconds, boxes_at, report=None, pan=0.0, seed=0):
             left, top, right, bottom = map(round, box)
             frame[top:bottom, left:right] = skin[: bottom - top, : right - left]
         tracker.advance(frame, time, exact=index % 15 == 0)
-        if index % 15 == 0:
+        if index % 15 == 0 and spared is not None and tracker.spares_detection():
+            spared.append(time)
+        elif index % 15 == 0:
             found = [(label, box, 0.99) for label, box in truth]
             found = report(time, found) if report else found
             boxes = np.array([box for _, box, _ in found], np.float32).reshape(-1, 4)
@@ -126,3 +131,29 @@ def test_a_resting_ball_keeps_its_id_when_it_is_kicked(start):
         return [("sports_ball", box(60 + 450 * (1 - np.exp(min(0, start - t) * 1.2)), 200, 24, 24))]
 
     assert names(follow(3, ball)[0]) == {"sports_ball#1"}
+
+
+@pytest.mark.parametrize("pan", [0, 12])
+def test_a_calm_scene_spares_every_other_detection(pan):
+    spared = []
+    history, _ = follow(
+        4, lambda t: [("cup", box(300 - pan * t, 100, 50, 50))], pan=pan, spared=spared
+    )
+    assert spared == [1, 2, 3]
+    assert names(history) == {"cup#1"} and min(overlaps(history)) > 0.85
+
+
+def test_no_detection_is_spared_when_something_comes_or_moves_fast():
+    spared = []
+    history, _ = follow(
+        3, lambda t: cup(t) + [("person", box(40, 60, 70, 190))] * (t > 1.8), spared=spared
+    )
+    assert spared == [1] and len(history[2 * RATE][0]) == 2
+    follow(3, lambda t: [("person", box(20 + 60 * t, 60, 50, 150))], spared=spared)
+    assert spared == [1]
+
+
+def test_one_miss_after_a_spared_detection_does_not_hide_a_track():
+    spared = []
+    history, _ = follow(3, cup, lambda t, found: found * (t != 1.5), spared=spared)
+    assert spared[0] == 1 and all(entities for entities, _ in history)
