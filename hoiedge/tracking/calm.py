@@ -18,30 +18,28 @@ _CHANGED, _UNEXPLAINED = 16, 0.01
 
 @dataclass(frozen=True)
 class Snapshot:
-    """A moment's picture, coarsely, with its boxes and the camera's place in units of cells."""
+    """A reduced picture, with the boxes and the camera's place in pixels of a frame of `size`."""
 
-    cells: Image
+    grey: Image
+    size: tuple[int, int]
     boxes: Floats
     camera: Floats
-    widths: Floats
-    """[N, 2]: each box's shorter side in the picture, across and down."""
-
-    @classmethod
-    def of(cls, grey: Image, size: tuple[int, int], boxes: Floats, camera: Floats) -> "Snapshot":
-        scale = np.divide(_CELLS, size)
-        cells = cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA)
-        widths = sizes(boxes).min(1, keepdims=True) * scale
-        return cls(cells, boxes * np.tile(scale, 2), camera * scale, widths)
 
     def explains(self, later: "Snapshot") -> bool:
         """Whether the same boxes moved slowly, and all else changed only as the camera moved."""
         shift = later.camera - self.camera
-        if (np.abs(centres(later.boxes) - centres(self.boxes) - shift) > _SLOW * self.widths).any():
+        moves = np.linalg.norm(centres(later.boxes) - centres(self.boxes) - shift, axis=1)
+        if (moves > _SLOW * sizes(self.boxes).min(1)).any():
             return False
-        expected = cv2.warpAffine(
-            self.cells, np.c_[np.eye(2), shift], _CELLS, borderMode=cv2.BORDER_REPLICATE
+        reduced = self.grey.shape[::-1]
+        pan = np.c_[np.eye(2), shift * reduced / self.size]
+        expected = cv2.warpAffine(self.grey, pan, reduced, borderMode=cv2.BORDER_REPLICATE)
+        before, now = (
+            cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA)
+            for grey in (expected, later.grey)
         )
-        changed = cv2.absdiff(expected, later.cells) > _CHANGED
-        for left, top, right, bottom in (later.boxes + _MARGIN).clip(0).astype(int):
+        changed = cv2.absdiff(before, now) > _CHANGED
+        covered = later.boxes * np.tile(np.divide(_CELLS, self.size), 2) + _MARGIN
+        for left, top, right, bottom in covered.clip(0).astype(int):
             changed[top:bottom, left:right] = False
         return bool(changed.mean() <= _UNEXPLAINED)

@@ -137,7 +137,7 @@ class Tracker:
     def _snapshot(self) -> Snapshot:
         assert self._flow.grey is not None
         shown = np.array([track.support >= _SHOWN for track in self._tracks], bool)
-        return Snapshot.of(self._flow.grey, self._size, self._boxes[shown], self.camera)
+        return Snapshot(self._flow.grey, self._size, self._boxes[shown], self.camera)
 
     def correct(self, found: Detections) -> None:
         self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])

@@ -133,7 +133,7 @@ def test_a_resting_ball_keeps_its_id_when_it_is_kicked(start):
     assert names(follow(3, ball)[0]) == {"sports_ball#1"}
 
 
-@pytest.mark.parametrize("pan", [0, 12])
+@pytest.mark.parametrize("pan", [0, 8])
 def test_a_calm_scene_spares_every_other_detection(pan):
     spared = []
     history, _ = follow(

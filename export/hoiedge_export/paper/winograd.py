@@ -8,7 +8,6 @@ from typing import cast
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 from torchvision.models.resnet import Bottleneck
 
@@ -34,7 +33,7 @@ def _tiling(height: int, width: int) -> tuple[Tensor, Tensor]:
     """Row numbers that gather a picture's pixels into patches, and tiles back into a picture.
 
     The first is [36, tiles], with the row after the last pixel for padding. The second is
-    [1, height, width], into [16 x tiles] rows.
+    [height x width], into [16 x tiles] rows.
     """
     tops, lefts = torch.arange(0, height, _TILE), torch.arange(0, width, _TILE)
     offsets = torch.arange(_PATCH) - 1
@@ -44,17 +43,25 @@ def _tiling(height: int, width: int) -> tuple[Tensor, Tensor]:
     patches = torch.where(inside, y * width + x, height * width).reshape(_PATCH**2, -1)
     y, x = torch.arange(height)[:, None], torch.arange(width)
     within = y % _TILE * _TILE + x % _TILE
-    return patches, ((within * tops.shape[0] + y // _TILE) * lefts.shape[0] + x // _TILE)[None]
+    return patches, ((within * tops.shape[0] + y // _TILE) * lefts.shape[0] + x // _TILE).flatten()
+
+
+def _as_product(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Linear:
+    fused = fuse_conv_bn_eval(conv, norm)
+    linear = nn.Linear(conv.in_channels, conv.out_channels)
+    linear.load_state_dict({"weight": fused.weight.flatten(1), "bias": fused.bias})
+    return linear
 
 
 class _Block(nn.Module):
-    """A bottleneck without stride, for one image."""
+    """A bottleneck without stride, on one image's pixels as rows."""
 
     weight: Tensor
 
     def __init__(self, block: Bottleneck) -> None:
         super().__init__()
-        self.block = block
+        self.narrow = _as_product(block.conv1, block.bn1)
+        self.widen = _as_product(block.conv3, block.bn3)
         conv = fuse_conv_bn_eval(block.conv2, block.bn2)
         self.width: int = conv.in_channels
         kernels = conv.weight.detach().double().flatten(2).permute(2, 1, 0)
@@ -65,17 +72,13 @@ class _Block(nn.Module):
         self.forth = _both_axes(_evaluation(_PATCH).inverse().T).float()
         self.back = _both_axes(_evaluation(_TILE).T).float()
 
-    def forward(self, maps: Tensor, patches: Tensor, pixels: Tensor) -> Tensor:
-        block, width = self.block, self.width
-        narrow = block.bn1(block.conv1(maps)).relu()
-        rows = torch.cat([narrow.permute(0, 2, 3, 1).reshape(-1, width), torch.zeros(1, width)])
-        spectra = self.forth @ rows[patches].reshape(_PATCH**2, -1)
-        products = spectra.reshape(_PATCH**2, -1, width) @ self.weight
+    def forward(self, rows: Tensor, patches: Tensor, pixels: Tensor) -> Tensor:
+        padded = torch.cat([self.narrow(rows).relu(), torch.zeros(1, self.width)])
+        spectra = self.forth @ padded[patches].reshape(_PATCH**2, -1)
+        products = spectra.reshape(_PATCH**2, -1, self.width) @ self.weight
         tiles = self.back @ products.reshape(_PATCH**2, -1)
-        mixed = tiles.reshape(-1, width)[pixels].permute(0, 3, 1, 2)
-        # The bias as a convolution, into which ONNX Runtime fuses the ReLU.
-        mixed = conv2d(mixed, torch.ones(width, 1, 1, 1), self.bias, groups=width).relu()
-        return cast(Tensor, (block.bn3(block.conv3(mixed)) + maps).relu())
+        mixed = (tiles.reshape(-1, self.width)[pixels] + self.bias).relu()
+        return cast(Tensor, (self.widen(mixed) + rows).relu())
 
 
 class _Stage(nn.Module):
@@ -86,10 +89,11 @@ class _Stage(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = cast(Tensor, self.strided(maps))
-        tiling = _tiling(*maps.shape[2:])
+        _, channels, height, width = maps.shape
+        rows, tiling = maps.permute(0, 2, 3, 1).flatten(0, 2), _tiling(height, width)
         for block in self.rest:
-            maps = block(maps, *tiling)
-        return maps
+            rows = block(rows, *tiling)
+        return rows.reshape(1, height, width, channels).permute(0, 3, 1, 2)
 
 
 def with_winograd(backbone: Backbone) -> Backbone:
