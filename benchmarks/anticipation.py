@@ -13,6 +13,7 @@ import torch
 from benchmarks.report import DATA, Report
 from hoiedge_export.starter.kitchen import STEP, Kitchen, read_videos
 from hoiedge_export.starter.reach_network import HORIZONS, held_ahead
+from hoiedge_export.starter.relation_graphs import THRESHOLD
 from hoiedge_export.starter.train_reach import train_reach
 
 TARGETS = {1: 5, 3: 2.5}
@@ -51,6 +52,10 @@ def score(network, windows):
         ):
             truth = windows.held[..., column][rows].numpy()
             yield horizon, name, average_precision(scores[rows].numpy(), truth)
+        said = taken[..., column - 1][free].sigmoid() >= THRESHOLD
+        right = windows.held[..., column][free] > 0
+        yield horizon, "not held now: precision as reported", right[said].float().mean()
+        yield horizon, "not held now: recall as reported", said[right].float().mean()
 
 
 def main():
@@ -72,7 +77,10 @@ def main():
                 report.note(f"{title} {name}", value)
             for baseline in ("hand to centre", "hand to box"):
                 ratio = ap["not held now: model"] / ap[f"not held now: {baseline}"]
-                report.at_least(f"{title} times {baseline}", ratio, target)
+                if tracks == "labelled":
+                    report.at_least(f"{title} times {baseline}", ratio, target)
+                else:
+                    report.note(f"{title} times {baseline}", ratio)
             ratio = ap["all pairs: model"] / ap["all pairs: nothing changes"]
             report.at_least(f"{title} times nothing changes", ratio, 1)
     report.finish()

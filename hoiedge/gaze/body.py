@@ -80,13 +80,16 @@ def _point(row: Floats) -> Point | None:
 
 class PersonNetwork:
     def __init__(self, engine: Engine) -> None:
-        require("person", "input", engine.inputs, {"crops"})
+        require("person", "input", engine.inputs, {"crops", "crop_boxes"})
         require("person", "output", OUTPUTS, set(engine.outputs))
         self._engine = engine
 
     def __call__(self, image: Image, people: Sequence[Entity], time: float) -> list[Body]:
-        frames = windows(boxes_of(people))
-        found = self._engine.run({"crops": np.stack([crop(image, window) for window in frames])})
+        boxes = boxes_of(people)
+        frames = windows(boxes)
+        within = (boxes - np.tile(frames[:, :2], 2)) / np.tile(sizes(frames), 2)
+        crops = np.stack([crop(image, window) for window in frames])
+        found = self._engine.run({"crops": crops, "crop_boxes": within.astype(np.float32)})
         points, head_sizes, *rest = (found[name] for name in OUTPUTS)
         places = frames[:, None, :2] + points[..., :2] * sizes(frames)[:, None]
         points[..., :2] = places

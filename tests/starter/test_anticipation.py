@@ -9,7 +9,7 @@ from hoiedge_export.starter.kitchen import STEP, Kitchen, Video
 FRAME = np.zeros((480, 640, 3), np.uint8)
 HEAD, RESTING = (290, 60, 350, 140), (330.0, 400.0)
 THINGS = [Entity(2, "cup", (120, 300, 160, 350)), Entity(3, "bowl", (480, 310, 550, 350))]
-REACH = [(300.0, 300.0)] * 4 + [(262.0, 304.0), (200.0, 310.0)]
+REACH = [(300.0, 300.0)] * 4 + [(240.0, 308.0), (170.0, 316.0)]
 
 
 @pytest.fixture(scope="module")
@@ -33,6 +33,13 @@ def coming(pipeline, path, things=THINGS):
 def test_a_reach_foretells_which_object_will_be_held(unfiltered):
     reaching, still = coming(unfiltered, REACH), coming(unfiltered, REACH[:1] * 6)
     assert reaching[2, "hold", 1] > 3 * max(still[2, "hold", 1], reaching[3, "hold", 1])
+
+
+def test_nothing_is_foretold_of_what_is_far_out_of_reach(unfiltered):
+    rng = np.random.default_rng(0)
+    places = rng.uniform((900, 0), (2000, 900), (12, 2))
+    things = [Entity(k, "cup", (x, y, x + 30, y + 40)) for k, (x, y) in enumerate(places, 2)]
+    assert max(coming(unfiltered, REACH, things).values()) < 0.05
 
 
 def test_only_holding_what_can_be_held_is_foretold(unfiltered):

@@ -83,7 +83,7 @@ class Kitchen:
         if rng:
             boxes, seen = _roughen(boxes, seen, rng)
         if rng and vary:
-            boxes = boxes * np.tile(np.exp(rng.normal(0, 0.12, (len(frames), 1, 1, 2))), 2)
+            boxes = _elsewhere(boxes, rng)
             seen[:, :-1, 3:] &= np.arange(WINDOW - 1)[:, None] >= rng.integers(
                 -30, WINDOW, (len(frames), 1, 1)
             )
@@ -100,6 +100,16 @@ class Kitchen:
         held = torch.from_numpy(self._held[ahead.clip(0, self.frames - 1), :count]).transpose(1, 2)
         lasting = torch.from_numpy(ahead < self._ends[frames, None])
         return Windows(tokens * present[..., None], held, present[..., -1:] & lasting[:, None])
+
+
+def _elsewhere(boxes: Array, rng: np.random.Generator) -> Array:
+    """The same movements from another angle, with the head elsewhere and things of other sizes."""
+    count, _, tracks, _ = boxes.shape
+    middle, half = centres(boxes), sizes(boxes) / 2
+    middle[:, :, 0] += rng.normal(0, 0.8, (count, 1, 2)) * half[:, -1:, 0, 1:]
+    half[:, :, 3:] *= np.exp(rng.normal(0, 0.15, (count, 1, tracks - 3, 2)))
+    stretch = np.tile(np.exp(rng.normal(0, 0.15, (count, 1, 1, 2))), 2)
+    return np.asarray(np.concatenate([middle - half, middle + half], 3) * stretch)
 
 
 def _roughen(boxes: Array, seen: Array, rng: np.random.Generator) -> tuple[Array, Array]:

@@ -24,8 +24,8 @@ class PersonGraph(nn.Module):
         self._eye_shift = eye_shift
         self.dino, self.head = Dino(BLOCKS, CROP_SIZE), head
 
-    def forward(self, crops: Tensor) -> tuple[Tensor, ...]:
-        estimate = self.head(self.dino(crops))
+    def forward(self, crops: Tensor, crop_boxes: Tensor) -> tuple[Tensor, ...]:
+        estimate = self.head(self.dino(crops), crop_boxes)
         points, head_sizes = estimate.points(), estimate.log_head_size.exp()
         head = head_sizes[:, None] * torch.tensor([CROP_SIZE[1] / CROP_SIZE[0], 1])
         eyes = shifted_eyes(points[:, -1], head, estimate.direction, self._eye_shift)
@@ -40,9 +40,10 @@ class PersonGraph(nn.Module):
 
     def to_onnx(self) -> onnx.ModelProto:
         example = torch.zeros(2, *CROP_SIZE[::-1], 3, dtype=torch.uint8)
+        inputs = {"crops": (example, ["people"]), "crop_boxes": (torch.rand(2, 4), ["people"])}
         outputs = {name: ["people"] for name in OUTPUTS}
         # Folding would blend the hub's tensors into constants that could not be taken out again.
-        return trace(self, {"crops": (example, ["people"])}, outputs, fold_constants=False)
+        return trace(self, inputs, outputs, fold_constants=False)
 
 
 def quantised(fp32: onnx.ModelProto) -> onnx.ModelProto:

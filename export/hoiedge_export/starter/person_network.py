@@ -15,6 +15,8 @@ POINTS = len(JOINTS) + 3
 """The joints, then the left and right fingers, then the eyes."""
 GRID = torch.tensor(CROP_SIZE) // dino.PATCH
 _WIDTH = 128
+_FOREIGN = 10.0
+"""What a patch loses in log-odds for each patch's length that it lies outside the person's box."""
 
 
 class Estimate(NamedTuple):
@@ -57,11 +59,17 @@ class PersonHead(nn.Module):
         self.body = _mlp(2 * _WIDTH + 3 * POINTS, POINTS + 3 * len(JOINTS))
         self.act = nn.Sequential(nn.Dropout(0.2), nn.Linear(3 * dino.WIDTH, actions))
 
-    def forward(self, tokens: Tensor) -> Estimate:
+    def forward(self, tokens: Tensor, owners: Tensor | None = None) -> Estimate:
+        """`owners` [N, 4] is each person's box in fractions of the crop, which may show others."""
         tokens = (self.norm(tokens) - self.mean) / self.deviation
         mixed = self.layer(self.reduce(tokens) + self.places)
         located = self.locate(mixed[:, 1:]).reshape(-1, len(self.cells), POINTS, 3).float()
         cell_logits, votes = located[..., 0], self.cells[:, None] + located[..., 1:] / GRID
+        if owners is not None:
+            beyond = torch.maximum(
+                owners[:, None, :2] - self.cells, self.cells - owners[:, None, 2:]
+            )
+            cell_logits = cell_logits - _FOREIGN * (beyond * GRID).clamp(min=0).sum(2, keepdim=True)
         weights = cell_logits.detach().softmax(1)
 
         # The patches on the head, and those on the hands, describe them best.

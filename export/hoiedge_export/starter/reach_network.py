@@ -13,6 +13,8 @@ HORIZONS = (1, 3)
 WINDOW = 6
 GEOMETRY = 14
 """Per keyframe: the object's box, the head's box (zeros if unseen), and x, y, seen per hand."""
+_REACH = (2.0, 3.0)
+"""Head heights from a hand, within which 99% of what CAD-120's people take at each horizon lies."""
 _WIDTH = 96
 _HEADS = 4
 
@@ -56,6 +58,17 @@ def reach_features(window: Tensor) -> tuple[Tensor, Tensor]:
     return torch.stack(hands, 1), torch.cat(alone, 1)
 
 
+def _out_of_reach(latest: Tensor) -> Tensor:
+    """[..., horizons]: log-odds to take off. So far out, the network has learnt nothing."""
+    hands = latest[..., 8:].reshape(*latest.shape[:-1], 2, 3)
+    point, seen, box = hands[..., :2], hands[..., 2], latest[..., None, :4]
+    outside = torch.maximum(box[..., :2] - point, point - box[..., 2:]).clamp(min=0)
+    nearest = (outside.square().sum(-1).sqrt() + 1e4 * (1 - seen)).amin(-1, keepdim=True)
+    head = latest[..., 7:8] - latest[..., 5:6]
+    known = (head > 0).float() * seen.amax(-1, keepdim=True)
+    return known * 4 * (nearest / head.clamp(min=1) - torch.tensor(_REACH)).clamp(0, 3)
+
+
 class ReachNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -82,7 +95,7 @@ class ReachNetwork(nn.Module):
             tokens.reshape(windows.shape[0], -1, _WIDTH), (linked[:, None] - 1) * 1e4
         )
         now, taken, kept = self.heads(tokens).split([1, len(HORIZONS), len(HORIZONS)], 2)
-        return now, taken, kept
+        return now, taken - _out_of_reach(windows[:, :, -1]), kept
 
 
 def held_ahead(held: Tensor, taken: Tensor, kept: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from hoiedge_export.starter.reach_network import ReachNetwork
 from hoiedge_export.training.loop import Schedule, fit
 from hoiedge_export.training.loss import focal_loss
 
-SCHEDULE = Schedule(epochs=4, learning_rate=4e-3, weight_decay=0.1)
+SCHEDULE = Schedule(epochs=6, learning_rate=4e-3, weight_decay=0.1)
 _BATCH = 128
 
 
