@@ -1,8 +1,10 @@
-"""What the starter says of real clips, with default settings: python -m benchmarks.clips
+"""What the starter says of real clips, with default settings: python -m benchmarks.clips [RATE]
 
+With a detector's rate, no detection is left out in calm scenes.
 Also gives the same figures with the bodies' evidence taken away, to show what that adds.
 """
 
+import sys
 from collections import Counter
 from dataclasses import replace
 
@@ -46,8 +48,8 @@ def contacts(results):
     return len(pairs) / len(results)
 
 
-def main():
-    pipeline, report = Pipeline(device="cpu"), Report()
+def main(rate=None):
+    pipeline, report = Pipeline(device="cpu", detector_rate=rate), Report()
 
     def run(name):
         return list(pipeline.run(clip(name)))
@@ -83,4 +85,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(float, sys.argv[1:]))

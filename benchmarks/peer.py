@@ -89,6 +89,8 @@ def ids(pipeline, report):
     for key, (switches, matched) in totals.items():
         report.note(f"{key}: ID switches", switches)
         report.note(f"{key}: reference boxes matched", matched)
+    sparing, every = list(totals.values())[:2]
+    report.at_most("ID switches added by leaving detections out", sparing[0] - every[0], 0)
 
 
 def main():

@@ -1,6 +1,6 @@
 """The default pipeline's speed and memory on a CPU: python -m benchmarks.speed [PART...]
 
-The parts are clips, memory, torch and sweep. Times leave out start-up.
+The parts are clips, memory, torch, sweep and hour. Times through the API leave out start-up.
 """
 
 import os
@@ -191,6 +191,10 @@ def sweep(pipeline, report, folder):
         report.note(f"{size[1]}p: decoding", 1000 * decoding)
         report.note(f"{size[1]}p: push", 1000 * pushing[0] / 2)
         report.note(f"{size[1]}p: whole run", 1000 * run_seconds(pipeline, path) / 2)
+        start = time.perf_counter()
+        peak = peak_megabytes(sys.executable, "-m", "hoiedge", "run", path)
+        report.note(f"{size[1]}p: the command on 2 s, seconds", time.perf_counter() - start)
+        report.note(f"{size[1]}p: its peak memory, MB", peak)
         report.note(
             f"{size[1]}p: with video", 1000 * run_seconds(pipeline, path, folder / "o.mp4") / 2
         )
@@ -213,10 +217,24 @@ def sweep(pipeline, report, folder):
         report.note(f"{count} people and cups, boxes given: push", 1000 * spent[0] / 4)
 
 
+def hour(pipeline, report, folder):
+    """Through the command, start-up included. A rare detector lets it end in minutes."""
+    short = folder / "short.mp4"
+    with closing(VideoWriter(short)) as writer:
+        for k, frame in enumerate(islice(cycle(read_frames(clip(COFFEE))), 300)):
+            writer.write(cv2.resize(frame.image, (426, 240)), k / 30)
+    options = "--detector-rate", "0.1", "--output", folder / "o.jsonl", "--events", folder / "e.csv"
+    for times in (1, 36, 360):
+        path, start = repeated(short, times, folder / "long.mp4"), time.perf_counter()
+        peak = peak_megabytes(sys.executable, "-m", "hoiedge", "run", path, *options)
+        report.note(f"{10 * times} s of 240p: seconds", time.perf_counter() - start)
+        report.note(f"{10 * times} s of 240p: peak memory, MB", peak)
+
+
 def main():
     pipeline, report = Pipeline(device="cpu"), Report()
     with TemporaryDirectory() as folder:
-        for part in (clips, memory, torch, sweep):
+        for part in (clips, memory, torch, sweep, hour):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part(pipeline, report, Path(folder))
     report.finish()

@@ -19,9 +19,9 @@ from hoiedge.errors import HoiEdgeError, InputError
 from hoiedge.files import read_text
 from hoiedge.records import FullRecord, read_records_as
 from hoiedge.tables import read_rows
+from hoiedge.timing import ROUNDING
 
 NEEDED = {"start", "end", "subject", "predicate", "object"}
-ROUNDING = 0.006
 
 
 def names(row):

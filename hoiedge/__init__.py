@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hoiedge.errors import HoiEdgeError, InputError, UsageError
+from hoiedge.errors import BundleError, DeviceError, HoiEdgeError, InputError, UsageError
 
 if TYPE_CHECKING:
     from hoiedge.events import Event, EventTracker
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Background",
+    "BundleError",
+    "DeviceError",
     "Entity",
     "Event",
     "EventTracker",

@@ -17,6 +17,22 @@ def cache_folder() -> Path:
     return Path(os.environ.get("HOIEDGE_CACHE") or user_cache_path("hoiedge"))
 
 
+@contextmanager
+def cache_lock(path: Path) -> Iterator[None]:
+    """For making something in the cache, one process at a time."""
+    from filelock import FileLock  # slow to import
+
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path):
+            yield
+    except OSError as error:
+        raise OutputError(
+            f"cannot write to the cache {path.parent}: {error.strerror}; "
+            "set HOIEDGE_CACHE to another folder"
+        ) from error
+
+
 def sha256(path: Path) -> str:
     digest = hashlib.sha256()
     with path.open("rb") as file:

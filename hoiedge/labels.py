@@ -44,6 +44,12 @@ def tidy(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
+def spellings(name: str) -> frozenset[str]:
+    """The name, tidied, with its synonyms. `bus/truck` has those of either half."""
+    parts = tidy(name).split("/")
+    return frozenset(other for part in parts for other in _GROUP_OF.get(part, (part,)))
+
+
 class Vocabulary:
     """A model's classes, looked up by name or synonym. `bus/truck` answers to either half."""
 

@@ -75,12 +75,12 @@ class Pipeline:
             zones_only,
         )
         self.engines = Engines(self.bundle, backend, precision)
-        spec = manifest.detector
+        spec, aims = manifest.detector, IntentModel.load(Path(intent)) if intent else None
         self.models = Models(
             Detector(self.engines[spec.graph], spec) if spec else None,
             GazeModels.load(self.engines),
             RelationModel(self.engines, self.settings.horizons),
-            Recogniser(IntentModel.load(Path(intent)), Patches(backend)) if intent else None,
+            Recogniser(aims, Patches(backend, eager=bool(aims.patch))) if aims else None,
         )
         self._threads = threads
 

@@ -87,15 +87,13 @@ def _refuse(place: str, fault: object) -> NoReturn:
     raise InputError(f"{place}: {fault}")
 
 
-def read_records(path: Path, text: str) -> Iterator[tuple[str, Record]]:
-    """Each line that is not blank, checked, with its place for messages."""
-    return read_records_as(Record, path, text)
-
-
 def read_records_as(
     kind: type[Kind], path: Path, text: str, on_fault: Callable[[str, object], None] = _refuse
 ) -> Iterator[tuple[str, Kind]]:
-    """Bad lines go to `on_fault` with their place, and are left out if it returns."""
+    """Each line that is not blank, checked, with its place for messages.
+
+    Bad lines go to `on_fault` with their place, and are left out if it returns.
+    """
     decoder = msgspec.json.Decoder(kind, strict=False)
     for number, line in enumerate(text.split("\n"), 1):
         if line.strip():

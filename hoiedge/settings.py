@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from hoiedge.bundles.manifest import Device, Manifest
 from hoiedge.errors import UsageError
-from hoiedge.labels import Vocabulary, tidy
+from hoiedge.labels import Vocabulary, spellings, tidy
 from hoiedge.relations import motion
 from hoiedge.results import PERSON
 
@@ -17,7 +17,7 @@ _DETECTOR_RATES: dict[Device, float] = {"cpu": 2, "cuda": 10, "tensorrt": 10}
 @dataclass(frozen=True)
 class Settings:
     classes: frozenset[str] | None
-    """None keeps every class, including those that only the user's own tracks have."""
+    """In every spelling. None keeps every class, even those of the user's own tracks."""
     predicates: frozenset[str]
     horizons: frozenset[float]
     threshold: float
@@ -55,8 +55,11 @@ class Settings:
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError(f"the threshold must be between 0 and 1, not {threshold}")
         keyframe_rate = rate("keyframe", keyframe_rate, manifest.keyframe_rate)
+        if classes is not None:
+            names = _choose("class", classes, known_classes) | {PERSON}
+            classes = frozenset().union(*map(spellings, names))
         return cls(
-            None if classes is None else _choose("class", classes, known_classes) | {PERSON},
+            classes,
             _choose(
                 "predicate",
                 known_predicates if predicates is None else predicates,
@@ -86,4 +89,6 @@ def _choose(kind: str, names: Iterable[str], known: Sequence[str]) -> frozenset[
             close = get_close_matches(tidy(name), vocabulary.names) or sorted(vocabulary.names)
             raise UsageError(f"the model has no {kind} {name!r}; it has {', '.join(close)}")
         chosen.add(vocabulary.names[row])
+    if not chosen and kind == "predicate":
+        raise UsageError("the list of predicates is empty; name some, or leave it out for all")
     return frozenset(chosen)

@@ -28,12 +28,15 @@ class Source:
             raise UsageError(
                 f"a source is a path or an address such as /dev/video0, not of the type {kind}"
             )
-        address = self.address
-        default = address.name if address else str(self.location)
-        object.__setattr__(self, "name", self.name or default)
+        object.__setattr__(self, "name", self.name or self.public_location)
         object.__setattr__(self, "zones", checked_zones(self.zones))
         if isinstance(self.tracks, str | Path):
-            object.__setattr__(self, "tracks", read_tracks(Path(self.tracks), default))
+            object.__setattr__(self, "tracks", read_tracks(Path(self.tracks), self.public_location))
+
+    @property
+    def public_location(self) -> str:
+        """Without any password."""
+        return address.name if (address := self.address) else str(self.location)
 
     @property
     def address(self) -> Address | None:
@@ -50,11 +53,14 @@ def as_sources(sources: Sources, tracks: Tracks = None) -> list[Source]:
         sources = [sources]
     named: dict[str, Source] = {}
     repeats: Counter[str] = Counter()
-    for item in sources:
-        source = item if isinstance(item, Source) else Source(item)
+    listed = [item if isinstance(item, Source) else Source(item) for item in sources]
+    for source in listed:
+        own = source.tracks or tracks
+        if isinstance(own, str | Path):
+            own = read_tracks(Path(own), source.public_location, shared=len(listed) > 1)
         name = source.name
         while name in named:
             repeats[source.name] += 1
             name = f"{source.name} ({repeats[source.name] + 1})"
-        named[name] = replace(source, name=name, tracks=source.tracks or tracks)
+        named[name] = replace(source, name=name, tracks=own)
     return list(named.values())

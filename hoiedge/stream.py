@@ -12,17 +12,15 @@ from hoiedge.events import EventTracker, OnEvent
 from hoiedge.gaze.stage import GazeModels, GazeStage
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.live import IntentTracker
+from hoiedge.labels import spellings
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.stage import RelationStage
 from hoiedge.results import Entity, Interaction, Result
 from hoiedge.settings import Settings
-from hoiedge.timing import Cadence, Stopwatch
+from hoiedge.timing import Cadence, Stopwatch, longest_pause
 from hoiedge.tracking.tracker import Tracker
 from hoiedge.video.pixels import checked_size, to_bgr
 from hoiedge.zones import Zone, checked_zones, locate
-
-_MAX_PAUSE = 3.0
-"""Seconds without a frame, beyond a keyframe's period, after which the past is no guide."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Stream:
         self.zones = checked_zones(zones)
         if settings.zones_only and not self.zones:
             raise UsageError(f"only what happens in zones is to be reported, but {name} has none")
-        self.max_pause = _MAX_PAUSE + 1 / settings.keyframe_rate
+        self.max_pause = longest_pause(settings.keyframe_rate)
         self.stopwatch = Stopwatch()
         self.looks = 0
         """Detections that were made or, the scene being calm, were not needed."""
@@ -117,7 +115,7 @@ class Stream:
         present = self._track(frame, time, defer) if given is None else given
         self._size, self._time = size, time
         if (classes := self.settings.classes) is not None:
-            present = tuple(entity for entity in present if entity.label in classes)
+            present = tuple(e for e in present if classes & spellings(e.label))
 
         keyframe = not defer and self._keyframes.due(time)
         present = self._gaze.step(frame, present, time) if keyframe else self._gaze.carry(present)

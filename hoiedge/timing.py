@@ -6,7 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
+ROUNDING = 0.006
+"""Seconds by which a time in a file may be after its frame's: enough for two decimals."""
 _LAPS_KEPT = 4096
+
+
+def longest_pause(keyframe_rate: float) -> float:
+    """Seconds without a frame after which the past is no guide."""
+    return 3 + 1 / keyframe_rate
 
 
 class Cadence:

@@ -2,13 +2,14 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import av
 import cv2
 import numpy as np
 import pytest
 
-from hoiedge import Entity, Pipeline, UsageError
+from hoiedge import Entity, Gaze, Pipeline, UsageError
 from hoiedge.timing import Cadence
 from hoiedge.video.pixels import to_bgr
 from tests.support import texture
@@ -88,6 +89,20 @@ def test_too_many_pairs_are_marked(pipeline):
     assert not pipeline.stream().push(FRAME, 0, crowd[:10]).truncated
 
 
+def test_a_class_is_kept_under_any_of_its_names():
+    labels = "person", "Mug", "cup", "wine_glass", "cellphone", "bowl"
+    given = [Entity(k, label, (0, 0, 9, 9)) for k, label in enumerate(labels)]
+    result = Pipeline(device="cpu", classes="cup, phone").stream().push(FRAME, 0, given)
+    assert [entity.id for entity in result.entities] == [0, 1, 2, 4]
+
+
+def test_a_given_gaze_point_decides_what_is_watched(pipeline):
+    cups = [Entity(2, "cup", (200, 300, 240, 350)), Entity(3, "cup", (800, 300, 840, 350))]
+    for point, watched in (((220, 325), 2), ((820, 325), 3)):
+        result = pipeline.stream().push(FRAME, 0, [replace(RIDER, gaze=Gaze(point)), *cups])
+        assert {o for _, predicate, o in said(result) if predicate == "watch"} == {watched}
+
+
 def test_settings_narrow_the_result():
     narrow = Pipeline(device="cpu", classes=["Bike"], predicates=["Sit on"], threshold=0)
     result = narrow.stream().push(FRAME, 0, [RIDER, BICYCLE, Entity(3, "cup", (0, 0, 9, 9))])
@@ -97,6 +112,7 @@ def test_settings_narrow_the_result():
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
+        ({"predicates": ""}, "empty"),
         ({"classes": ["cupp"]}, "no class 'cupp'.*cup"),
         ({"predicates": ["levitate"]}, "no predicate"),
         ({"horizons": [9]}, "horizons"),

@@ -29,14 +29,14 @@ class Detecting:
     labels: Sequence[str] = ()
     size: Size | None = None
     thresholds: tuple[float, float] | None = None
-    """The least score and the greatest overlap, in place of those usual for its kind."""
+    """The score that starts a track and the greatest overlap, in place of its kind's own."""
 
     def load(self) -> Candidate:
         candidate = load_detector(self.source, self.size, self.labels)
         if self.thresholds is None:
             return candidate
         score, overlap = self.thresholds
-        return replace(candidate, low=score, high=score, overlap=overlap)
+        return replace(candidate, high=score, overlap=overlap)
 
 
 def authors_detectors(weights: Path) -> tuple[Detecting | None, Detecting | None]:
@@ -74,9 +74,9 @@ class Choices:
         credit = {}
         if self.gaze.lower() not in ("starter", "none"):
             follower = _follower(Path(self.gaze), calibration, precisions, devices, report)
-            credit[GAZE] = _describe(self.gaze)
+            credit[GAZE] = describe(self.gaze)
         named = {"detector": self.detector, "head_detector": self.head_detector}
-        credit |= {role: _describe(one.source) for role, one in named.items() if one}
+        credit |= {role: describe(one.source) for role, one in named.items() if one}
         detector, heads = (one.load() if one else None for one in named.values())
         return Perception(starter_bundle(), detector, heads, follower, calibration, credit)
 
@@ -109,7 +109,7 @@ def _follower(
     return write
 
 
-def _describe(source: str | Path) -> str:
+def describe(source: str | Path) -> str:
     """A file by its name and hash, for a manifest; a folder's place is nobody else's business."""
     path = Path(source)
     if path.is_file():

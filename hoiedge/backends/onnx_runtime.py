@@ -1,5 +1,6 @@
 """ONNX Runtime on the CPU."""
 
+import ctypes
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -40,6 +41,7 @@ def session_options(threads: int | None) -> Any:
 class CpuEngine:
     def __init__(self, model: Path | bytes, threads: int | None = None) -> None:
         options = session_options(threads)
+        options.enable_mem_pattern = False  # it would hold the activations of a graph twice
         try:
             self._session = import_onnxruntime().InferenceSession(
                 model if isinstance(model, bytes) else str(model),
@@ -48,6 +50,9 @@ class CpuEngine:
             )
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise BundleError(f"ONNX Runtime cannot load the graph: {error}") from error
+        # Loading copies the weights twice, and glibc would keep the freed memory.
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
         self.inputs = tuple(tensor.name for tensor in self._session.get_inputs())
         self.outputs = tuple(tensor.name for tensor in self._session.get_outputs())
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Floats, Image
-from hoiedge.results import HEATMAP_SIZE, PERSON, Entity, Gaze
+from hoiedge.arrays import Image
+from hoiedge.relations.keyframe import spot
+from hoiedge.results import PERSON, Entity, Gaze
 
 SIZE = (1280, 720)
 
@@ -33,20 +34,23 @@ class Scene:
     def entities(
         self, time: float, size: tuple[int, int] = SIZE, gaze: bool = True
     ) -> tuple[Entity, ...]:
-        """The tracks in a picture of `size`. People have heads, and heatmaps if `gaze`."""
+        """The tracks in a picture of `size`. People have heads; with `gaze`, all else too."""
         swing = 0.5 + 0.5 * np.sin(self._phases + 0.2 * time)
         corners = swing[:, :2] * (1 - self._sizes)
         boxes = np.concatenate([corners, corners + self._sizes], 1) * (*size, *size)
         entities = []
         for row, label in enumerate(self._labels):
             left, top, right, bottom = boxes[row].tolist()
-            head = looks = None
+            head = looks = hand = None
             if label == PERSON:
                 margin = 0.3 * (right - left)
                 head = left + margin, top, right - margin, top + 0.2 * (bottom - top)
                 x, y = swing[row, 2:].tolist()
-                looks = Gaze((x * size[0], y * size[1]), heatmap=_spot(x, y)) if gaze else None
-            entities.append(Entity(row + 1, label, (left, top, right, bottom), 1.0, head, looks))
+                if gaze:
+                    looks = Gaze((x * size[0], y * size[1]), heatmap=spot(x, y))
+                    hand = left, (top + bottom) / 2
+            box = left, top, right, bottom
+            entities.append(Entity(row + 1, label, box, 1.0, head, looks, (hand, None)))
         return tuple(entities)
 
     def frame(self, time: float) -> Image:
@@ -55,9 +59,3 @@ class Scene:
             left, top, right, bottom = map(int, entity.box)
             cv2.rectangle(image, (left, top), (right, bottom), colour, cv2.FILLED)
         return np.asarray(image, np.uint8)
-
-
-def _spot(x: float, y: float) -> Floats:
-    """A heatmap around a point given in fractions of the picture."""
-    cells = (np.arange(HEATMAP_SIZE, dtype=np.float32) + 0.5) / HEATMAP_SIZE
-    return np.asarray(np.exp(-((cells - x) ** 2 + (cells[:, None] - y) ** 2) / 0.01), np.float32)

@@ -2,13 +2,14 @@
 
 import logging
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from hoiedge.bundles.bundle import MANIFEST, Bundle
-from hoiedge.errors import BundleError, OutputError
-from hoiedge.files import cache_folder, sha256
+from hoiedge.errors import BundleError
+from hoiedge.files import cache_folder, cache_lock, sha256
 
 TEMPLATE = Path(__file__).parents[1] / "starter"
 log = logging.getLogger(__name__)
@@ -17,6 +18,8 @@ log = logging.getLogger(__name__)
 def open_model(model: str | Path) -> Bundle:
     """`starter`, or a bundle's folder."""
     if model == "starter":
+        if Path(model, MANIFEST).exists():
+            log.warning("using the default model; for the folder of that name, write ./starter")
         return starter_bundle()
     if model == "paper" and not Path(model).exists():
         raise BundleError(
@@ -28,28 +31,20 @@ def open_model(model: str | Path) -> Bundle:
 
 def starter_bundle() -> Bundle:
     folder = cache_folder() / f"starter-{sha256(TEMPLATE / MANIFEST)[:16]}"
+    return Bundle.open(cached_bundle(folder, "preparing the starter model", export_starter))
+
+
+def cached_bundle(folder: Path, work: str, make: Callable[[Path], object]) -> Path:
+    """A bundle in the cache, which only the first to ask for it makes."""
     if not (folder / MANIFEST).exists():
-        _build_once(folder)
-    return Bundle.open(folder)
-
-
-def _build_once(folder: Path) -> None:
-    from filelock import FileLock
-
-    try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{folder}.lock"):
+        with cache_lock(Path(f"{folder}.lock")):
             if not (folder / MANIFEST).exists():
                 # Holding the lock, we know that these are the remains of a run that was killed.
                 for stale in (folder, *folder.parent.glob(f".{folder.name}.*")):
                     shutil.rmtree(stale, ignore_errors=True)
-                log.info("first use: preparing the starter model in %s", folder)
-                export_starter(folder)
-    except OSError as error:
-        raise OutputError(
-            f"cannot write to the cache {folder.parent}: {error.strerror}; "
-            "set HOIEDGE_CACHE to another folder"
-        ) from error
+                log.info("first use: %s in %s", work, folder)
+                make(folder)
+    return folder
 
 
 def export_starter(target: Path) -> None:

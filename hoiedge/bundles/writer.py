@@ -1,5 +1,6 @@
 """Making a bundle."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,6 +49,9 @@ class BundleWriter:
 def check_new(target: Path) -> None:
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise OutputError(f"{target} already exists; name a new or empty folder")
+    above = next(folder for folder in target.resolve().parents if folder.exists())
+    if not above.is_dir() or not os.access(above, os.W_OK):
+        raise OutputError(f"cannot write {target}: {above} is not a folder that can be written to")
 
 
 @contextmanager

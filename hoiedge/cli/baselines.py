@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from hoiedge.bundles.bundle import Bundle
+from hoiedge.bundles.starter import TEMPLATE
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import DeviceError, InputError, UsageError, needs_extra
 from hoiedge.pipeline import Pipeline
@@ -33,8 +35,9 @@ def choose_baseline(
             f"gaze and relations in eager FP32 PyTorch, {schedule}",
             lambda: _paper(pipeline, _prepare(pipeline, threads), cached, weights, filling),
         )
-    if manifest.name != "starter" or cached:
-        raise UsageError(f"{manifest.name} has no such reference; leave out --against")
+    own_detector = Bundle.open(TEMPLATE).manifest.provenance["detector"]
+    if manifest.name != "starter" or manifest.provenance["detector"] != own_detector or cached:
+        raise UsageError("this model has no such reference; leave out --against")
     return Baseline(
         "the same pipeline with its detector in eager FP32 PyTorch",
         lambda: _starter(pipeline, _prepare(pipeline, threads)),
@@ -61,7 +64,8 @@ def _paper(
         from hoiedge_export.paper.weights import checkpoints, seeded
 
     manifest, horizons = pipeline.bundle.manifest, pipeline.models.relations.horizons
-    gaze = "gaze" in manifest.graphs
+    # Another gaze model than the authors' has an entry of its own, and serves both sides.
+    gaze = "gaze" in manifest.graphs and "gaze" not in manifest.provenance
     if folder and manifest.weights == "trained":
         weights = checkpoints(folder, horizons, gaze)
     else:

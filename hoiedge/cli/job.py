@@ -33,8 +33,8 @@ def gather(locations: Sequence[str], tracks: Path | None, zones: Sequence[Path])
         raise UsageError(f"give --zones once, or once for each of the {len(locations)} sources")
     drawn = [read_zones(path) for path in zones] or [()]
     return as_sources(
-        Source(location, zones=drawn[k % len(drawn)], tracks=tracks)
-        for k, location in enumerate(locations)
+        [Source(location, zones=drawn[k % len(drawn)]) for k, location in enumerate(locations)],
+        tracks,
     )
 
 

@@ -60,9 +60,9 @@ def main() -> None:
     log.setLevel(logging.INFO)
     log.propagate = False
     try:
-        # Typer would quote it, password and all.
-        if sys.argv[1:] and resembles_address(sys.argv[1]):
-            raise UsageError("name a command first: hoiedge run ADDRESS")
+        # An error would quote it, password and all.
+        if sys.argv[1:2] != ["run"] and any(map(resembles_address, sys.argv[1:])):
+            raise UsageError("only one command takes an address: hoiedge run ADDRESS")
         app(prog_name="hoiedge")
     except HoiEdgeError as error:
         print(f"error: {error}", file=sys.stderr)

@@ -8,11 +8,9 @@ from dataclasses import replace
 from hoiedge.datasets.faults import Faults
 from hoiedge.datasets.labelled import Clip, Dataset, Moment
 from hoiedge.errors import InputError
+from hoiedge.timing import ROUNDING
 from hoiedge.video.prefetch import prefetched
 from hoiedge.video.sources import FOLDER_RATE, Frame, first_frame, read_frames
-
-_ROUNDING = 0.006
-"""Seconds by which a label's time may be after its frame's: enough for two decimals."""
 
 
 def with_footage(dataset: Dataset, faults: Faults) -> Dataset:
@@ -105,4 +103,4 @@ def _decoded(
 def _reached(moment: Moment, frame: Frame) -> bool:
     if moment.frame is not None:
         return frame.index >= moment.frame
-    return frame.time >= moment.time - _ROUNDING
+    return frame.time >= moment.time - ROUNDING

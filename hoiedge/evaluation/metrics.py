@@ -1,4 +1,4 @@
-"""The measures behind the tables of Ni et al. docs/evaluation.md defines them."""
+"""The measures behind the tables of Ni et al. docs/training.md defines them."""
 
 from collections import Counter
 from collections.abc import Sequence

@@ -59,6 +59,9 @@ class Body:
     def describe(self, person: Entity, actions: Sequence[str]) -> Entity:
         """The person with what they lacked filled in."""
         left, right = (_point(row) for row in self.points[WRISTS])
+        skeleton = np.hstack([self.skeleton, self.points[: len(JOINTS), 2:]])
+        # Nearly every photo that the probe learnt from showed a head.
+        shares = dict(zip(actions, self.actions.tolist(), strict=True)) if self.has_head else None
         head = None
         if self.has_head:
             x, y = ((self.points[HEAD, :2] + self.points[EYES, :2]) / 2).tolist()
@@ -68,9 +71,8 @@ class Body:
             person,
             head=person.head or head,
             hands=person.hands if any(person.hands) else (left, right),
-            skeleton=np.hstack([self.skeleton, self.points[: len(JOINTS), 2:]]),
-            # Nearly every photo that the probe learnt from showed a head.
-            actions=dict(zip(actions, self.actions.tolist(), strict=True)) if head else None,
+            skeleton=skeleton if person.skeleton is None else person.skeleton,
+            actions=person.actions or shares,
         )
 
 

@@ -1,7 +1,8 @@
 """Gaze following through whichever graph the bundle has.
 
 The graph names its inputs from `Views`, from the caller's `extra`, and `state` if it is recurrent.
-It returns `heatmaps` [N, 64, 64], and may return `in_frame` [N] (a probability) and `next_state`.
+It returns `heatmaps` [N, 64, 64], and may return `in_frame` [N] (a probability), `next_state`, and
+`points` [N, 2] in pixels, which take the place of the hottest cells.
 
 `state` is [N, width], with zeros for a person who is new. Until the graph has first returned a
 state its width is unknown, so it gets one column and must take the rest as zeros.
@@ -85,5 +86,7 @@ class Follower:
         for k, row in enumerate(heads):
             in_frame = float(outputs["in_frame"][k]) if "in_frame" in outputs else None
             gaze = gaze_from(outputs["heatmaps"][k], image, in_frame)
+            if gaze and "points" in outputs:
+                gaze = replace(gaze, point=tuple(outputs["points"][k].tolist()))
             followed[row] = replace(entities[row], gaze=gaze)
         return tuple(followed)

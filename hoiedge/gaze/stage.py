@@ -34,6 +34,11 @@ class GazeModels:
     """Whether the follower wants more of the person network than heads."""
     always: bool = False
 
+    def needs_body(self, person: Entity) -> bool:
+        if person.gaze:
+            return self.always and not (person.head and any(person.hands))
+        return self.always or self.follows_bodies or not (person.head or self.head_detector)
+
     @classmethod
     def load(cls, engines: Engines) -> "GazeModels":
         if (spec := engines.bundle.manifest.gaze) is None:
@@ -88,6 +93,8 @@ class GazeStage:
             head=entity.head or known.head,
             gaze=entity.gaze or known.gaze,
             hands=entity.hands if any(entity.hands) else known.hands,
+            skeleton=known.skeleton if entity.skeleton is None else entity.skeleton,
+            actions=entity.actions or known.actions,
         )
 
     def _with_bodies(
@@ -97,8 +104,8 @@ class GazeStage:
         wanting = [
             entity
             for entity in entities
-            if entity.label == PERSON and not entity.gaze and _extent(entity) >= _MIN_PERSON_PIXELS
-            if models.always or models.follows_bodies or not (entity.head or models.head_detector)
+            if entity.label == PERSON and _extent(entity) >= _MIN_PERSON_PIXELS
+            if models.needs_body(entity)
         ]
         # Those who have waited longest go first, and the near more often than the far.
         self._turns = {e.id: self._turns.get(e.id, time - _STALE) for e in wanting}

@@ -45,10 +45,6 @@ class IntentTracker:
         self._recogniser = recogniser
         self._people: dict[int, tuple[float, Decoder, Intent | None]] = {}
 
-    def __len__(self) -> int:
-        """How many people are remembered."""
-        return len(self._people)
-
     def update(self, result: Result, image: Image | None = None) -> Result:
         """The result with an `intent` on each person of whom enough is seen."""
         people = {k: v for k, v in self._people.items() if result.time - v[0] <= _ABSENCE}

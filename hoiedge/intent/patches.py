@@ -27,10 +27,12 @@ _BATCH = 64
 
 
 class Patches:
-    """A `Describer`. The backbone is fetched and loaded only if a patch is asked for."""
+    """A `Describer`. Unless `eager`, the backbone is fetched only when a patch is asked for."""
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, eager: bool = False) -> None:
         self._backend = backend
+        if eager:
+            _ = self._engine
 
     def __call__(self, frame: Frame, pixels: Floats) -> Floats:
         assert frame.color is not None

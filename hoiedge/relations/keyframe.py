@@ -17,6 +17,13 @@ PairKey = tuple[int, int]
 """The track IDs of a subject and an object."""
 
 
+def spot(x: float, y: float) -> Floats:
+    """A heatmap around a point given in fractions of the picture, as gaze models learn it."""
+    cells = (np.arange(HEATMAP_SIZE, dtype=np.float32) + 0.5) / HEATMAP_SIZE
+    squares = (cells - x) ** 2 + (cells[:, None] - y) ** 2
+    return np.asarray(np.exp(-squares / (2 * (3 / HEATMAP_SIZE) ** 2)), np.float32)
+
+
 class Keyframe(Offer):
     """E entities, P pairs of them, and the N people who are those pairs' subjects.
 
@@ -75,9 +82,10 @@ class Keyframe(Offer):
         """[N, 64, 64], each scaled to 0..1; zeros where the gaze is unknown or the map is flat."""
         maps = np.zeros((len(self.people), HEATMAP_SIZE, HEATMAP_SIZE), np.float32)
         for target, row in zip(maps, self.people, strict=True):
-            gaze = self.entities[row].gaze
-            if gaze and gaze.heatmap is not None and (span := np.ptp(gaze.heatmap)) > 0:
-                target[:] = (gaze.heatmap - gaze.heatmap.min()) / span
+            if gaze := self.entities[row].gaze:
+                heat = spot(*gaze.point / self.size) if gaze.heatmap is None else gaze.heatmap
+                if (span := np.ptp(heat)) > 0:
+                    target[:] = (heat - heat.min()) / span
         return maps
 
     @cached_property

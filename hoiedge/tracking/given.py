@@ -12,13 +12,12 @@ from hoiedge.checks import checked_entities
 from hoiedge.errors import InputError, UsageError
 from hoiedge.files import read_text
 from hoiedge.labels import tidy
-from hoiedge.records import Record, read_records
+from hoiedge.records import Record, read_records_as
 from hoiedge.results import PERSON, Entity
 from hoiedge.tables import Row, read_rows
+from hoiedge.timing import ROUNDING
 from hoiedge.video.sources import Frame
 
-_ROUNDING = 0.006
-"""Seconds by which a line's time may be after its frame's: enough for two decimals."""
 _HOLD = 1.5
 """Seconds for which a line stands when no other follows."""
 # MOT16 and later. The numbers left out mark occluders, reflections and other things to ignore.
@@ -38,26 +37,30 @@ class GivenTracks(Protocol):
     def at(self, frame: Frame) -> tuple[Entity, ...]: ...
 
 
-def read_tracks(path: Path, source: str) -> GivenTracks:
+def read_tracks(path: Path, source: str, shared: bool = False) -> GivenTracks:
+    """A file that is `shared` among sources must not be that of another one."""
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty")
     if text.lstrip()[0] in "{[":
-        return _TimedTracks(path, text, source)
+        return _TimedTracks(path, text, source, shared)
     return _MotTracks(path, text)
 
 
 class _TimedTracks:
     """Lines at any rate; boxes between two lines are interpolated."""
 
-    def __init__(self, path: Path, text: str, source: str) -> None:
-        lines = list(read_records(path, text))
+    def __init__(self, path: Path, text: str, source: str, shared: bool) -> None:
+        lines = list(read_records_as(Record, path, text))
         names = {record.source for _, record in lines}
-        if len(names - {None}) > 1:
+        if len(names - {None}) > (0 if shared else 1):
             alike = {name for name in names if name and Path(name).name == Path(source).name}
             mine = {source} & names or alike
             if len(mine) != 1:
-                raise InputError(f"{path} holds several sources, and {source} is not plainly one")
+                raise InputError(
+                    f"with several sources, lines go by `source`, and in {path} none is plainly "
+                    f"{source}"
+                )
             lines = [line for line in lines if line[1].source in mine]
         by_time: dict[float, Record] = {}
         for place, record in lines:
@@ -68,14 +71,14 @@ class _TimedTracks:
         self._records = [by_time[time] for time in self._times]
 
     def at(self, frame: Frame) -> tuple[Entity, ...]:
-        row = bisect_right(self._times, frame.time + _ROUNDING) - 1
+        row = bisect_right(self._times, frame.time + ROUNDING) - 1
         if row < 0 or frame.time - self._times[row] > _HOLD:
             return ()
         before, after = self._records[row], self._records[min(row + 1, len(self._times) - 1)]
         if before.size and before.size != (size := frame.image.shape[1::-1]):
             raise InputError(f"{self._path} is for frames of size {before.size}, not {size}")
         entities = before.to_entities()
-        if frame.time - before.time < _ROUNDING or not 0 < after.time - before.time <= _HOLD:
+        if frame.time - before.time < ROUNDING or not 0 < after.time - before.time <= _HOLD:
             return entities
         share = (frame.time - before.time) / (after.time - before.time)
         later = {entity.id: entity.box for entity in after.entities}

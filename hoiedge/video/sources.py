@@ -75,7 +75,8 @@ def _natural_order(path: Path) -> list[int | str]:
 
 
 def open_container(url: str, **settings: Any) -> InputContainer:
-    container: InputContainer = av.open(url, **settings | _ANY_METADATA)
+    settings.update(_ANY_METADATA)
+    container: InputContainer = av.open(url, **settings)
     return container
 
 

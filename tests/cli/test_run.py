@@ -120,3 +120,17 @@ def test_an_interrupt_leaves_whole_files(tmp_path, tracks, number):
     assert process.returncode == 1 and len(lines) < 180
     assert max(event["end"] for event in read_lines(events)) == lines[-1]["time"]
     assert count_frames(video) > lines[-1]["frame"]
+
+
+@pytest.mark.parametrize("command", ["run {0}/clip.mp4", "export starter --output {0}/b"])
+def test_a_missing_extra_gives_its_install_line(tmp_path, clip, command):
+    script = "import sys; sys.modules['onnxruntime'] = None; import hoiedge.__main__"
+    arguments = command.format(tmp_path).split()
+    run = subprocess.run([sys.executable, "-c", script, *arguments], capture_output=True, text=True)
+    assert run.returncode == 1 and "pip install '.[cpu]'" in run.stderr
+    assert "Traceback" not in run.stderr
+
+
+def test_no_other_command_repeats_a_password():
+    run = hoiedge("intent", "run", "rtsp://me:hunter2@127.0.0.1/a", "--model", "m")
+    assert run.returncode == 2 and "hunter2" not in run.stderr + run.stdout

@@ -42,6 +42,13 @@ def test_the_gaze_goes_the_way_that_the_head_faces(pipeline, direction):
     assert person.gaze.in_frame > 0.9
 
 
+def test_the_point_is_the_heatmaps_mean_as_it_was_fitted(pipeline):
+    gaze = stage(pipeline, Network()).step(FRAME, [PERSON], 0)[0].gaze
+    cells = (np.arange(64) + 0.5) / 64
+    mean = gaze.heatmap.sum(0) @ cells * 1280, gaze.heatmap.sum(1) @ cells * 720
+    assert gaze.point == pytest.approx(np.divide(mean, gaze.heatmap.sum()), abs=0.1)
+
+
 def test_facing_the_camera_is_looking_out_of_the_picture(pipeline):
     assert stage(pipeline, Network((0, 0, -1))).step(FRAME, [PERSON], 0)[0].gaze.in_frame < 0.1
 
@@ -80,10 +87,11 @@ def test_a_crowd_shares_the_budget_and_everybody_keeps_a_gaze(pipeline):
 
 
 def test_what_the_caller_gives_stays_and_heads_move_with_the_box(pipeline):
-    given = replace(PERSON, id=2, head=(1, 2, 30, 40), gaze=Gaze((5, 5)))
+    given = replace(PERSON, id=2, head=(1, 2, 30, 40), gaze=Gaze((5, 5)), skeleton=np.ones((9, 4)))
     gaze = stage(pipeline, Network())
     first, second = gaze.step(FRAME, [PERSON, given], 0)
     (later,) = gaze.carry([PERSON.moved_to((610, 205, 710, 505))])
+    assert second.skeleton is given.skeleton and second.actions
     assert second == given and later.head == pytest.approx(np.add(first.head, (10, 5, 10, 5)))
 
 

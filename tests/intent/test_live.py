@@ -89,7 +89,7 @@ def test_intents_last_between_keyframes_and_go_with_the_track(recogniser, scenes
     assert between.to_dict()["entities"][0]["intent"] == intent.to_dict()
     bare = Entity(99, "person", (0, 0, 9, 9))
     assert tracker.update(replace(result, time=11, entities=(bare,))).entities == (bare,)
-    assert len(tracker) == 1
+    assert list(tracker._people) == [99]
 
 
 def test_a_gaze_that_leaves_the_picture_gives_no_point(recogniser, scenes):

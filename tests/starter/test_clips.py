@@ -66,3 +66,10 @@ def test_the_example_prints_events():
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     kinds = [line.split()[0] for line in lines]
     assert kinds.count("start") == kinds.count("end") > 0
+
+
+def test_the_storyboard_example_holds_no_footage(tmp_path):
+    video, picture = data("clips/party_bottle_phones.mp4"), tmp_path / "story.png"
+    subprocess.run([sys.executable, ROOT / "examples/storyboard.py", video, picture], check=True)
+    moments = cv2.imread(str(picture))[:300]
+    assert 0.5 < (moments == 32).all(2).mean() < 0.99

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity, InputError
+from hoiedge.source import as_sources
 from hoiedge.tracking.given import read_tracks
 from hoiedge.video.sources import Frame
 from tests.support import write_lines
@@ -32,6 +33,13 @@ def test_each_source_takes_its_own_lines(tmp_path):
     assert at(path, source="new/b.mp4")[0].box[0] == 2
     with pytest.raises(InputError, match="several sources"):
         at(path, source="c.mp4")
+
+
+def test_the_lines_of_one_video_are_not_put_on_a_second(tmp_path):
+    path = write_lines(tmp_path / "t.jsonl", [line(0, 1, source="a.mp4")])
+    assert as_sources("renamed.mp4", path)[0].tracks.at(Frame(0, 0, IMAGE))
+    with pytest.raises(InputError, match=r"none is plainly b\.mp4"):
+        as_sources(["a.mp4", "b.mp4"], path)
 
 
 @pytest.mark.parametrize(

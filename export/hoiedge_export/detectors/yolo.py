@@ -77,7 +77,10 @@ def _names(notes: dict[str, Any], path: Path) -> tuple[str, ...]:
     if isinstance(names, dict):
         names = [names[key] for key in sorted(names, key=int)]
     if not isinstance(names, list):
-        raise UsageError(f"{path} does not name its classes; list them with --detector-classes")
+        raise UsageError(
+            f"{path} does not name its classes; list them with --detector-classes or, for a head "
+            "detector, --head-classes"
+        )
     return tuple(map(str, names))
 
 

@@ -92,7 +92,7 @@ def torch_models(
 
     The first `filling` keyframes only enter the window and get no answer, which shortens a warm-up.
     """
-    follower = TorchFollower(weights.gaze().to(device)) if weights.gaze else None
+    follower = TorchFollower(weights.gaze().to(device)) if weights.gaze else models.gaze.follower
     return replace(
         models,
         gaze=replace(models.gaze, follower=follower),

@@ -27,6 +27,7 @@ class Packing:
     base: Bundle
     detector: Candidate | None = None
     """In place of the base's."""
+    detector_origin: str = ""
     precisions: Collection[str] = ("fp32", "fp16")
 
     def check(self, classes: Sequence[str]) -> None:
@@ -52,12 +53,14 @@ class Packing:
             roles = gaze_roles(self.base) if recipe.gaze else []
             graphs, detector = {}, base.detector
             if self.detector:
-                detector, graph = write_detector(self.detector, writer)
+                detector, graph = write_detector(self.detector, writer, calibration=calibration)
                 graphs[detector.graph] = graph
             elif detector:
                 roles.append(detector.graph)
             graphs |= {role: writer.copy(self.base, role) for role in roles}
             credit = {k: v for k, v in base.provenance.items() if k in (*roles, "terms")}
+            if self.detector:
+                credit["detector"] = self.detector_origin
             writer.finish(
                 replace(
                     own,

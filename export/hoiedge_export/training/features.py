@@ -33,8 +33,7 @@ from hoiedge.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.results import Entity
-from hoiedge.stream import _MAX_PAUSE as MAX_PAUSE
-from hoiedge.timing import Stopwatch
+from hoiedge.timing import Stopwatch, longest_pause
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.graphs import MAX_PAIRS
 
@@ -183,6 +182,6 @@ class FeatureCache:
 def _in_runs(clip: Clip, files: Sequence[tuple[Moment, Path]], rate: float) -> CachedClip:
     keyframes: list[Cached] = []
     for moment, path in files:
-        goes_on = keyframes and moment.time - keyframes[-1].moment.time <= MAX_PAUSE + 1 / rate
+        goes_on = keyframes and moment.time - keyframes[-1].moment.time <= longest_pause(rate)
         keyframes.append(Cached(moment, path, keyframes[-1].history + 1 if goes_on else 0))
     return CachedClip(clip, tuple(keyframes))

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from hoiedge.errors import InputError
 from hoiedge.files import sha256
+from hoiedge.intent.patches import BACKBONE
 from hoiedge.labels import Vocabulary
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.transformer import Transformer
@@ -18,7 +19,7 @@ from hoiedge_export.paper.weights import load_transformer
 from hoiedge_export.training.recipe import SIZES, Recipe
 from hoiedge_export.training.runs import Run
 
-_REVISIONS = {SIZES["edge"].backbone: "491b427b45c94c7fb0e78b5474cc919aff584bbf"}
+_REVISIONS = dict([BACKBONE[:2]])
 
 
 def backbone_file(name: str) -> Path:

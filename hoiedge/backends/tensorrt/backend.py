@@ -8,7 +8,6 @@ from pathlib import Path
 
 import msgspec
 import onnx
-from filelock import FileLock
 
 from hoiedge.backends.onnx_runtime import import_onnxruntime
 from hoiedge.backends.signature import Signature
@@ -18,8 +17,8 @@ from hoiedge.backends.tensorrt.gpu import Gpu
 from hoiedge.backends.tensorrt.memory import Pool
 from hoiedge.backends.verify import verify
 from hoiedge.bundles.manifest import Device, Graph, Variant
-from hoiedge.errors import BundleError, DeviceError, OutputError
-from hoiedge.files import atomic, cache_folder, sha256
+from hoiedge.errors import BundleError, DeviceError
+from hoiedge.files import atomic, cache_folder, cache_lock, sha256
 
 log = logging.getLogger(__name__)
 
@@ -65,16 +64,9 @@ class TensorRtBackend:
         # Reading takes no lock, so a cache that was filled beforehand may be read-only.
         if engine := self._cached(file, signature):
             return engine
-        try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            # One build at a time: two would spoil each other's timings, and run out of memory.
-            with FileLock(self._folder / "lock"):
-                return self._cached(file, signature) or self._build(file, signature, path, variant)
-        except OSError as error:
-            raise OutputError(
-                f"cannot write to the cache {self._folder}: {error.strerror}; "
-                "set HOIEDGE_CACHE to another folder"
-            ) from error
+        # One build at a time: two would spoil each other's timings, and run out of memory.
+        with cache_lock(self._folder / "lock"):
+            return self._cached(file, signature) or self._build(file, signature, path, variant)
 
     def _cached(self, file: Path, signature: Signature) -> TensorRtEngine | None:
         """None if there is no engine, or it is damaged, unchecked or stale."""

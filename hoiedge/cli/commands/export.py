@@ -31,6 +31,14 @@ _SEEDED_CALIBRATION_FRAMES = 6
 _report = partial(print, flush=True)
 
 
+def _check(output: Path) -> None:
+    from hoiedge.backends.onnx_runtime import import_onnxruntime
+    from hoiedge.bundles.writer import check_new
+
+    check_new(output)
+    import_onnxruntime()
+
+
 def _detecting(
     option: str, source: str | None, classes: str | None, size: str | None = None
 ) -> "Detecting | None":
@@ -61,12 +69,12 @@ def starter(
     """The default model for a device without a network, or with your detector or gaze model."""
     from hoiedge.bundles.manifest import DEVICES
     from hoiedge.bundles.starter import export_starter
-    from hoiedge.bundles.writer import check_new
+
+    _check(output)
     from hoiedge_export.calibration import sample_frames
     from hoiedge_export.choices import Choices
     from hoiedge_export.perception import export_starter_with
 
-    check_new(output)
     chosen = Choices(
         _detecting("--detector", detector, detector_classes, detector_size),
         _detecting("--head-detector", head_detector, head_classes),
@@ -103,7 +111,6 @@ def paper(
 ) -> None:
     """The published gaze transformer, checked graph by graph against PyTorch."""
     from hoiedge.bundles.manifest import DEVICES, PRECISIONS
-    from hoiedge.bundles.writer import check_new
 
     if (weights is not None) == seeded:
         raise UsageError("give either --weights with the authors' folder, or --seeded")
@@ -115,7 +122,7 @@ def paper(
         raise UsageError("--calibration is for int8; add int8 to --precision")
     devices = choices("--device", device, DEVICES) or DEVICES
     seconds = parse_horizons(horizons)
-    check_new(output)
+    _check(output)
     objects = _detecting("--detector", detector, detector_classes, detector_size)
     heads = _detecting("--head-detector", head_detector, head_classes)
     with needs_extra("export", "exporting the paper's model"):

@@ -67,6 +67,7 @@ def train(
     device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
 ) -> None:
     """Train a model on your own classes and predicates. It ends in a bundle."""
+    from hoiedge.backends.onnx_runtime import import_onnxruntime
     from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
     from hoiedge.bundles.writer import check_new
@@ -83,6 +84,7 @@ def train(
     if output is None:
         raise UsageError("name the bundle's folder with --output, or only --check the labels")
     check_new(output)
+    import_onnxruntime()
     if size and start:
         raise UsageError("a model that is fine-tuned keeps its size; leave out --size")
     if detector_classes and not detector:
@@ -101,6 +103,7 @@ def train(
     for name, split in splits.items():
         log.info("%s: %s", name, split.summary())
     with needs_extra("export", "training"):
+        from hoiedge_export.choices import describe
         from hoiedge_export.detectors.pack import load_detector
         from hoiedge_export.training.bundling import Packing
         from hoiedge_export.training.job import Job
@@ -118,7 +121,9 @@ def train(
     recipe = replace(recipe, keyframe_rate=steady_rate(labelled or 1, recipe.keyframe_rate))
     recipe = replace(recipe, **{name: value for name, value in given.items() if value is not None})
     own = load_detector(detector, labels=parse_names(detector_classes)) if detector else None
-    packing = Packing(output, open_model(base), own, precisions)
+    packing = Packing(output, open_model(base), own, describe(detector or ""), precisions)
+    if packing.base.manifest.weights == "seeded":
+        raise UsageError(f"--base {base} has seeded weights, which serve only for timing")
     Job(
         splits["training"], splits.get("validation"), recipe, packing, earlier, device, skip_bad
     ).run()

@@ -1,0 +1,35 @@
+"""OpenVINO against ONNX Runtime on the heaviest graphs: python -m benchmarks.runtimes
+
+Needs `pip install --no-deps openvino`, which leaves out its telemetry.
+"""
+
+import openvino
+
+from benchmarks.clips import clip
+from benchmarks.report import Report
+from benchmarks.speed import COFFEE, best
+from hoiedge.backends.onnx_runtime import CpuEngine, usable_cores
+from hoiedge.bench.seeded import seeded_paper
+from hoiedge.bundles.bundle import Bundle
+from hoiedge.bundles.starter import starter_bundle
+from hoiedge.detection.detector import prepare
+from hoiedge.video.sources import first_frame
+
+
+def compare(report, bundle, role, precision, image):
+    path = bundle.path(bundle.variant(role, "cpu", precision))
+    ours, core = CpuEngine(path), openvino.Core()
+    model = core.read_model(path)
+    model.reshape(list(image.shape))  # it is quickest at a fixed size
+    theirs = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": usable_cores()})
+    offered = dict.fromkeys(ours.inputs, image)
+    report.note(f"{role}, {precision}: ONNX Runtime, ms", 1e3 * best(lambda: ours.run(offered), 5))
+    report.note(f"{role}, {precision}: OpenVINO, ms", 1e3 * best(lambda: theirs(image), 5))
+
+
+if __name__ == "__main__":
+    frame, starter = first_frame(clip(COFFEE)).image, starter_bundle()
+    scaled = prepare(frame, starter.manifest.detector.resize)[0]
+    for precision in ("int8", "fp32"):
+        compare(Report(), starter, "detector", precision, scaled)
+        compare(Report(), Bundle.open(seeded_paper("cpu")), "backbone", precision, frame)
