@@ -20,7 +20,7 @@ from time import perf_counter
 from benchmarks.report import DATA, Report
 
 ROOT = Path(__file__).resolve().parents[1]
-CLIP = DATA / "clips/pour_coffee_hold_cup.mp4"
+CLIP = DATA / "clips/store_aisle_shoppers.mp4"
 
 
 def call(*command, **options):
