@@ -2,7 +2,8 @@
 
 Trains four times. Scores are average precision over the keyframes of the subject left out, averaged
 over the four subjects. On the pairs not held now, the network answers knowing that, as it does in
-the pipeline once the present is worked out. On all pairs it is told nothing of the present.
+the pipeline once the present is worked out. On all pairs it judges the present itself, for want
+of the person boxes and classes by which the pipeline does.
 """
 
 from collections import defaultdict
@@ -54,8 +55,8 @@ def score(network, windows):
             yield horizon, name, average_precision(scores[rows].numpy(), truth)
         said = taken[..., column - 1][free].sigmoid() >= THRESHOLD
         right = windows.held[..., column][free] > 0
-        yield horizon, "not held now: precision as reported", right[said].float().mean()
-        yield horizon, "not held now: recall as reported", said[right].float().mean()
+        yield horizon, "not held now: precision at the threshold", right[said].float().mean()
+        yield horizon, "not held now: recall at the threshold", said[right].float().mean()
 
 
 def main():

@@ -9,7 +9,7 @@ import numpy as np
 
 from hoiedge.errors import UsageError
 from hoiedge.labels import Vocabulary
-from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity
+from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity, Point
 
 MAX_ENTITIES = 2000
 _MAX_COORDINATE = 1e6
@@ -38,6 +38,14 @@ def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
         heatmap = entity.gaze.heatmap if entity.gaze else None
         if heatmap is not None and np.shape(heatmap) != (HEATMAP_SIZE, HEATMAP_SIZE):
             raise UsageError(f"the heatmap of {entity} must be {HEATMAP_SIZE}x{HEATMAP_SIZE}")
+        if entity.gaze and (
+            _known(entity.gaze.point, entity) is None
+            or not (heatmap is None or np.isfinite(heatmap).all())
+        ):
+            raise UsageError(f"the gaze of {entity} is not finite; give None where it is unknown")
+        if len(entity.hands) != 2:
+            raise UsageError(f"the hands of {entity} must be two points, each of which may be None")
+        left, right = (_known(hand, entity) for hand in entity.hands)
         if not math.isfinite(entity.score):
             raise UsageError(f"the score of {entity} is not a number")
         checked[entity.id] = replace(
@@ -47,8 +55,19 @@ def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
             score=float(entity.score),
             box=_checked_box(entity.box, entity),
             head=None if entity.head is None else _checked_box(entity.head, entity),
+            hands=(left, right),
         )
     return tuple(checked.values())
+
+
+def _known(point: Point | None, owner: Entity) -> Point | None:
+    """Pose estimators give NaN for what they do not see."""
+    if point is None:
+        return None
+    if np.shape(point) != (2,):
+        raise UsageError(f"{owner} has the point {point!r}; expected x and y in pixels")
+    x, y = map(float, point)
+    return (x, y) if math.isfinite(x + y) else None
 
 
 @lru_cache(1024)

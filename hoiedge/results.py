@@ -78,7 +78,7 @@ class Entity:
         return f"{self.label}#{self.id}"
 
     def moved_to(self, box: Box) -> "Entity":
-        """The same entity in another box, with its head and hands taken along."""
+        """The same entity in another box, with its head, eyes and hands taken along."""
         x = (box[0] + box[2] - self.box[0] - self.box[2]) / 2
         y = box[1] - self.box[1]
         left, right = (hand and (hand[0] + x, hand[1] + y) for hand in self.hands)
@@ -88,7 +88,10 @@ class Entity:
             self.head[2] + x,
             self.head[3] + y,
         )
-        return replace(self, box=box, head=head, hands=(left, right))
+        gaze = self.gaze
+        if gaze and gaze.origin:
+            gaze = replace(gaze, origin=(gaze.origin[0] + x, gaze.origin[1] + y))
+        return replace(self, box=box, head=head, gaze=gaze, hands=(left, right))
 
     def to_dict(self) -> dict[str, Any]:
         fields: dict[str, Any] = {

@@ -42,10 +42,8 @@ class Settings:
         zones_only: bool = False,
     ) -> "Settings":
         relations = manifest.relations
-        known_classes = [
-            *(manifest.detector.labels if manifest.detector else ()),
-            *relations.classes,
-        ]
+        detected = manifest.detector.labels if manifest.detector else ()
+        known_classes = [*detected, *relations.classes]
         known_predicates = [*relations.predicates, *motion.PREDICATES]
         known_horizons = frozenset(relations.horizons)
         chosen_horizons = known_horizons if horizons is None else frozenset(horizons)
@@ -57,6 +55,10 @@ class Settings:
         keyframe_rate = rate("keyframe", keyframe_rate, manifest.keyframe_rate)
         if classes is not None:
             names = _choose("class", classes, known_classes) | {PERSON}
+            # To the paper's model, a detector's apple is one of its `fruits`.
+            own = Vocabulary(relations.classes)
+            rows = {own.find(name) for name in names if name not in detected} - {None}
+            names |= {label for label in detected if own.find(label) in rows}
             classes = frozenset().union(*map(spellings, names))
         return cls(
             classes,

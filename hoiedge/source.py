@@ -31,7 +31,8 @@ class Source:
         object.__setattr__(self, "name", self.name or self.public_location)
         object.__setattr__(self, "zones", checked_zones(self.zones))
         if isinstance(self.tracks, str | Path):
-            object.__setattr__(self, "tracks", read_tracks(Path(self.tracks), self.public_location))
+            tracks = read_tracks(Path(self.tracks), self.public_location, self.name)
+            object.__setattr__(self, "tracks", tracks)
 
     @property
     def public_location(self) -> str:
@@ -57,7 +58,8 @@ def as_sources(sources: Sources, tracks: Tracks = None) -> list[Source]:
     for source in listed:
         own = source.tracks or tracks
         if isinstance(own, str | Path):
-            own = read_tracks(Path(own), source.public_location, shared=len(listed) > 1)
+            others = {one.public_location for one in listed} - {source.public_location}
+            own = read_tracks(Path(own), source.public_location, source.name, others)
         name = source.name
         while name in named:
             repeats[source.name] += 1

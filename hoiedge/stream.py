@@ -107,17 +107,19 @@ class Stream:
         size = checked_size(frame, pixel_format)
         time = checked_time(time, self._time)
         given = None if entities is None else checked_entities(entities)
+        if given is None and self._models.detector is None:
+            raise UsageError("this model has no detector; give your own tracks")
         frame = to_bgr(frame, pixel_format)
         if size != self._size or time - self._time > self.max_pause:
             self.reset()
         fresh = self._time == -math.inf
         defer = defer and not fresh
-        present = self._track(frame, time, defer) if given is None else given
+        keyframe = not defer and self._keyframes.due(time)
+        present = self._track(frame, time, defer, keyframe) if given is None else given
         self._size, self._time = size, time
         if (classes := self.settings.classes) is not None:
             present = tuple(e for e in present if classes & spellings(e.label))
 
-        keyframe = not defer and self._keyframes.due(time)
         present = self._gaze.step(frame, present, time) if keyframe else self._gaze.carry(present)
         if self.zones:
             present = locate(present, self.zones, size)
@@ -150,14 +152,16 @@ class Stream:
             self._events.update(result)
         return result
 
-    def _track(self, frame: Image, time: float, defer: bool) -> tuple[Entity, ...]:
-        if self._models.detector is None:
-            raise UsageError("this model has no detector; give your own tracks")
+    def _track(self, frame: Image, time: float, defer: bool, keyframe: bool) -> tuple[Entity, ...]:
+        assert self._models.detector
         due = not defer and self._detections.due(time)
         self.looks += due
+        # Where detections outnumber keyframes, those between keyframes are the ones to leave out.
+        spare = self.settings.detector_rate > self.settings.keyframe_rate
+        sparing = self.settings.sparing and not (keyframe and spare)
         with self.stopwatch.lap("tracker"):
             self._tracker.advance(frame, time, exact=due)
-            if not due or (self.settings.sparing and self._tracker.spares_detection()):
+            if not due or (sparing and self._tracker.spares_detection()):
                 return self._tracker.entities()
         with self.stopwatch.lap("detector"):
             found = self._models.detector(frame)

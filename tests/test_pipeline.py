@@ -103,6 +103,17 @@ def test_a_given_gaze_point_decides_what_is_watched(pipeline):
         assert {o for _, predicate, o in said(result) if predicate == "watch"} == {watched}
 
 
+def test_a_hand_that_is_not_a_number_is_an_unseen_one(pipeline):
+    def scores(hands):
+        result = pipeline.stream().push(FRAME, 0, [replace(RIDER, hands=hands), BICYCLE])
+        return {i.predicate: i.score for i in result.interactions}
+
+    found = scores(np.array([[500, 320], [np.nan, np.nan]]))
+    assert "ride" in found and found == scores(((500, 320), None))
+    with pytest.raises(UsageError, match="gaze"):
+        pipeline.stream().push(FRAME, 0, [replace(RIDER, gaze=Gaze((np.nan, 0)))])
+
+
 def test_settings_narrow_the_result():
     narrow = Pipeline(device="cpu", classes=["Bike"], predicates=["Sit on"], threshold=0)
     result = narrow.stream().push(FRAME, 0, [RIDER, BICYCLE, Entity(3, "cup", (0, 0, 9, 9))])

@@ -1,6 +1,7 @@
 """The user's own tracks, from our JSON lines or from MOTChallenge text."""
 
 from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
@@ -37,25 +38,33 @@ class GivenTracks(Protocol):
     def at(self, frame: Frame) -> tuple[Entity, ...]: ...
 
 
-def read_tracks(path: Path, source: str, shared: bool = False) -> GivenTracks:
-    """A file that is `shared` among sources must not be that of another one."""
+def read_tracks(
+    path: Path, source: str, alias: str = "", others: Collection[str] = ()
+) -> GivenTracks:
+    """For `source`, which results call `alias`. `others` are the sources that share the file."""
     text = read_text(path)
     if not text.strip():
         raise InputError(f"{path} is empty")
     if text.lstrip()[0] in "{[":
-        return _TimedTracks(path, text, source, shared)
+        return _TimedTracks(path, text, source, alias, others)
     return _MotTracks(path, text)
 
 
 class _TimedTracks:
     """Lines at any rate; boxes between two lines are interpolated."""
 
-    def __init__(self, path: Path, text: str, source: str, shared: bool) -> None:
+    def __init__(
+        self, path: Path, text: str, source: str, alias: str, others: Collection[str]
+    ) -> None:
         lines = list(read_records_as(Record, path, text))
         names = {record.source for _, record in lines}
-        if len(names - {None}) > (0 if shared else 1):
-            alike = {name for name in names if name and Path(name).name == Path(source).name}
-            mine = {source} & names or alike
+        if len(names - {None}) > (0 if others else 1):
+            file = Path(source).name
+            # A video may have been moved since; but then its file's name must tell it apart.
+            moved = {n for n in names if n and Path(n).name == file}
+            if any(Path(other).name == file for other in others):
+                moved = set()
+            mine = {alias or source} & names or {source} & names or moved
             if len(mine) != 1:
                 raise InputError(
                     f"with several sources, lines go by `source`, and in {path} none is plainly "

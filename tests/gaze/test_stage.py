@@ -91,6 +91,7 @@ def test_what_the_caller_gives_stays_and_heads_move_with_the_box(pipeline):
     gaze = stage(pipeline, Network())
     first, second = gaze.step(FRAME, [PERSON, given], 0)
     (later,) = gaze.carry([PERSON.moved_to((610, 205, 710, 505))])
+    assert later.gaze.origin == pytest.approx(np.add(first.gaze.origin, (10, 5)))
     assert second.skeleton is given.skeleton and second.actions
     assert second == given and later.head == pytest.approx(np.add(first.head, (10, 5, 10, 5)))
 

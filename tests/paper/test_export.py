@@ -62,6 +62,11 @@ def test_each_device_has_its_default_precision(exported, folder):
         assert defaults == ["int8", "fp16", "fp16"]
 
 
+def test_a_wider_class_keeps_the_detectors_kinds_of_it(exported, folder):
+    kept = Pipeline(folder / "bundle", "cpu", classes="fruits,cellphone").settings.classes
+    assert {"apple", "banana", "cell_phone"} <= kept and "carrot" not in kept
+
+
 def test_run_gives_all_horizons_or_those_chosen(exported, folder):
     def scores(*options):
         output = folder / "out.jsonl"

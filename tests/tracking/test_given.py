@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity, InputError
-from hoiedge.source import as_sources
+from hoiedge.source import Source, as_sources
 from hoiedge.tracking.given import read_tracks
 from hoiedge.video.sources import Frame
 from tests.support import write_lines
@@ -40,6 +40,14 @@ def test_the_lines_of_one_video_are_not_put_on_a_second(tmp_path):
     assert as_sources("renamed.mp4", path)[0].tracks.at(Frame(0, 0, IMAGE))
     with pytest.raises(InputError, match=r"none is plainly b\.mp4"):
         as_sources(["a.mp4", "b.mp4"], path)
+    with pytest.raises(InputError, match="none is plainly yard/a"):
+        as_sources(["a.mp4", "yard/a.mp4"], path)
+
+
+def test_a_named_source_takes_the_lines_that_it_wrote(tmp_path):
+    path = write_lines(tmp_path / "t.jsonl", [line(0, 1, source="door"), line(0, 2, source="yard")])
+    sources = as_sources([Source("a.mp4", "yard"), Source("b.mp4", "door")], path)
+    assert [one.tracks.at(Frame(0, 0, IMAGE))[0].box[0] for one in sources] == [2, 1]
 
 
 @pytest.mark.parametrize(

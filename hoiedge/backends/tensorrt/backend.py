@@ -12,12 +12,12 @@ import onnx
 from hoiedge.backends.onnx_runtime import import_onnxruntime
 from hoiedge.backends.signature import Signature
 from hoiedge.backends.tensorrt.builder import build
-from hoiedge.backends.tensorrt.engine import TensorRtEngine
+from hoiedge.backends.tensorrt.engine import TensorRtEngine, Unloadable
 from hoiedge.backends.tensorrt.gpu import Gpu
 from hoiedge.backends.tensorrt.memory import Pool
 from hoiedge.backends.verify import verify
 from hoiedge.bundles.manifest import Device, Graph, Variant
-from hoiedge.errors import BundleError, DeviceError
+from hoiedge.errors import BundleError
 from hoiedge.files import atomic, cache_folder, cache_lock, sha256
 
 log = logging.getLogger(__name__)
@@ -78,7 +78,7 @@ class TensorRtBackend:
             if (receipt.format, receipt.sha256) != (FORMAT, hashlib.sha256(plan).hexdigest()):
                 return None
             engine = TensorRtEngine(plan, signature, self._pool)
-        except (OSError, msgspec.DecodeError, DeviceError) as error:
+        except (OSError, msgspec.DecodeError, Unloadable) as error:
             log.debug("not using %s: %s", file, error)
             return None
         self.accepted[signature.name] = Accepted(file, receipt.difference)

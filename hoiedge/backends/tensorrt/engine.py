@@ -9,7 +9,11 @@ import numpy as np
 from hoiedge.backends.engine import Tensor
 from hoiedge.backends.signature import Signature
 from hoiedge.backends.tensorrt.memory import DeviceTensor, Pool
-from hoiedge.errors import BundleError
+from hoiedge.errors import BundleError, DeviceError
+
+
+class Unloadable(DeviceError):
+    """An engine that TensorRT does not take, as opposed to one for which the GPU has no room."""
 
 
 class TensorRtEngine:
@@ -30,7 +34,7 @@ class TensorRtEngine:
         runtime = trt.Runtime(gpu.logger)
         self._parts.append(runtime)
         if (engine := runtime.deserialize_cuda_engine(plan)) is None:
-            raise gpu.failure(f"load the engine for {name}")
+            raise Unloadable(*gpu.failure(f"load the engine for {name}").args)
         self._parts.append(engine)
         if (context := engine.create_execution_context()) is None:
             raise gpu.failure(f"find memory for {name}")
