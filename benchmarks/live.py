@@ -7,7 +7,6 @@ keyframe every two seconds. scripts/test-tools.sh installs it.
 import math
 import os
 import socket
-import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, contextmanager
@@ -19,6 +18,7 @@ import cv2
 import numpy as np
 
 from benchmarks.report import DATA, Report
+from benchmarks.speed import peak_megabytes
 from hoiedge import Entity, Pipeline, Source, Zone
 from hoiedge.preview.board import Tile
 from hoiedge.preview.server import PreviewServer
@@ -115,9 +115,8 @@ def streams(report, folder):
     def run(*clips):
         """The lines, and the peak memory in MB."""
         output = folder / "lines.jsonl"
-        command = [sys.executable, "-c", _MEASURED_RUN, "run", *clips, "--output", output]
-        told = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-        return read_lines(output), int(told.split()[-1]) / 1024
+        peak = peak_megabytes(sys.executable, "-m", "hoiedge", "run", *clips, "--output", output)
+        return read_lines(output), peak
 
     images, clips = footage(150), []
     for k in range(4):
@@ -133,16 +132,6 @@ def streams(report, folder):
     report.at_least("of four files at once, those with the lines that they give alone", same, 4)
     report.note("peak memory of one, MB", least)
     report.at_most("peak memory of four, as a multiple", memory / least, 1.5)
-
-
-# Linux's `ru_maxrss` would start from the size of this process.
-_MEASURED_RUN = """
-import atexit, re, sys
-from hoiedge.cli.main import main
-peak = lambda: re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]
-atexit.register(lambda: print(peak(), file=sys.stderr))
-main()
-"""
 
 
 def million(report, _):

@@ -13,7 +13,8 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 
 import hoiedge
-from benchmarks.report import DATA, Report
+from benchmarks.clips import clip
+from benchmarks.report import Report
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.timing import Stopwatch
@@ -23,10 +24,6 @@ from hoiedge_export.paper.weights import load_backbone, seeded
 
 CALIBRATION = "hikers_backpacks", "party_bottle_phones", "classroom_sitting"
 TEST = "pour_coffee_hold_cup", "football_juggle", "store_aisle_shoppers"
-
-
-def clip(name):
-    return DATA / "clips" / f"{name}.mp4"
 
 
 def tracked_keyframes(name):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 # Names within a group stand for the same thing. The earlier ones are preferred.
 _SYNONYMS = (
@@ -44,6 +45,7 @@ def tidy(name: str) -> str:
     return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
+@lru_cache(1024)
 def spellings(name: str) -> frozenset[str]:
     """The name, tidied, with its synonyms. `bus/truck` has those of either half."""
     parts = tidy(name).split("/")

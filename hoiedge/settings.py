@@ -60,13 +60,12 @@ class Settings:
             rows = {own.find(name) for name in names if name not in detected} - {None}
             names |= {label for label in detected if own.find(label) in rows}
             classes = frozenset().union(*map(spellings, names))
+        asked = known_predicates if predicates is None else predicates
+        if not (chosen_predicates := _choose("predicate", asked, known_predicates)):
+            raise UsageError("the list of predicates is empty; name some, or leave it out for all")
         return cls(
             classes,
-            _choose(
-                "predicate",
-                known_predicates if predicates is None else predicates,
-                known_predicates,
-            ),
+            chosen_predicates,
             chosen_horizons,
             relations.threshold if threshold is None else threshold,
             rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
@@ -91,6 +90,4 @@ def _choose(kind: str, names: Iterable[str], known: Sequence[str]) -> frozenset[
             close = get_close_matches(tidy(name), vocabulary.names) or sorted(vocabulary.names)
             raise UsageError(f"the model has no {kind} {name!r}; it has {', '.join(close)}")
         chosen.add(vocabulary.names[row])
-    if not chosen and kind == "predicate":
-        raise UsageError("the list of predicates is empty; name some, or leave it out for all")
     return frozenset(chosen)

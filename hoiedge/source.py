@@ -55,10 +55,11 @@ def as_sources(sources: Sources, tracks: Tracks = None) -> list[Source]:
     named: dict[str, Source] = {}
     repeats: Counter[str] = Counter()
     listed = [item if isinstance(item, Source) else Source(item) for item in sources]
+    locations = {source.public_location for source in listed}
     for source in listed:
         own = source.tracks or tracks
         if isinstance(own, str | Path):
-            others = {one.public_location for one in listed} - {source.public_location}
+            others = locations - {source.public_location}
             own = read_tracks(Path(own), source.public_location, source.name, others)
         name = source.name
         while name in named:

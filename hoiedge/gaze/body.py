@@ -60,10 +60,10 @@ class Body:
         """The person with what they lacked filled in."""
         left, right = (_point(row) for row in self.points[WRISTS])
         skeleton = np.hstack([self.skeleton, self.points[: len(JOINTS), 2:]])
-        # Nearly every photo that the probe learnt from showed a head.
-        shares = dict(zip(actions, self.actions.tolist(), strict=True)) if self.has_head else None
-        head = None
+        head = shares = None
         if self.has_head:
+            # Nearly every photo that the probe learnt from showed a head.
+            shares = dict(zip(actions, self.actions.tolist(), strict=True))
             x, y = ((self.points[HEAD, :2] + self.points[EYES, :2]) / 2).tolist()
             across, down = _HEAD_WIDTH * self.head_size / 2, self.head_size / 2
             head = x - across, y - down, x + across, y + down
