@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from benchmarks.report import DATA, Report
-from hoiedge_export.starter.kitchen import STEP, Kitchen, read_videos
+from hoiedge_export.starter.cad120 import STEP, Kitchen, read_videos
 from hoiedge_export.starter.reach_network import HORIZONS, held_ahead
 from hoiedge_export.starter.relation_graphs import THRESHOLD
 from hoiedge_export.starter.train_reach import train_reach

@@ -11,9 +11,9 @@ from dataclasses import replace
 from benchmarks.report import DATA, Report
 from hoiedge import Pipeline
 from hoiedge.gaze.stage import GazeModels
-from hoiedge.relations.motion import PREDICATES
+from hoiedge.results import SPATIAL_PREDICATES
 
-NO_CONTACT = {*PREDICATES, "watch"}
+NO_CONTACT = {*SPATIAL_PREDICATES, "watch"}
 
 
 def clip(name):

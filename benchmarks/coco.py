@@ -7,7 +7,7 @@ import cv2
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from hoiedge.labels import tidy
+from hoiedge.core.labels import tidy
 
 
 def box_ap(detector, folder, limit=None):

@@ -10,10 +10,9 @@ from benchmarks.intent_scenes import simulate
 from benchmarks.report import DATA, Report
 from hoiedge.backends.select import open_backend
 from hoiedge.intent.decoding import Recogniser
-from hoiedge.intent.episodes import episodes_of
-from hoiedge.intent.fitting import fit
-from hoiedge.intent.patches import Patches
-from hoiedge.intent.scoring import (
+from hoiedge.intent.fitting.episodes import episodes_of
+from hoiedge.intent.fitting.fit import fit
+from hoiedge.intent.fitting.scoring import (
     FRAME_BY_FRAME,
     REGRESSOR,
     WHOLE,
@@ -21,6 +20,7 @@ from hoiedge.intent.scoring import (
     as_text,
     leave_subjects_out,
 )
+from hoiedge.intent.patches import Patches
 
 UNTOUCHED = "Subject5"
 """The subject of CAD-120 that had no part in choosing features and settings."""

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from hoiedge.core.labels import tidy
+from hoiedge.intent.fitting.spans import Span, labelled
 from hoiedge.intent.frames import Frame, Recording
 from hoiedge.intent.skeleton import from_order
-from hoiedge.intent.spans import Span, labelled
-from hoiedge.labels import tidy
 from hoiedge.results import Entity
 
 RATE = 30

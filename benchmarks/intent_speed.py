@@ -15,8 +15,8 @@ from benchmarks.report import Report
 from hoiedge.backends.select import open_backend
 from hoiedge.intent.cues import CueReader
 from hoiedge.intent.decoding import Decoder, Recogniser
-from hoiedge.intent.episodes import episodes_of
-from hoiedge.intent.fitting import fit
+from hoiedge.intent.fitting.episodes import episodes_of
+from hoiedge.intent.fitting.fit import fit
 from hoiedge.intent.frames import Recording
 from hoiedge.intent.patches import Patches
 

@@ -20,10 +20,10 @@ import numpy as np
 from benchmarks.report import DATA, Report
 from benchmarks.speed import peak_megabytes
 from hoiedge import Entity, Pipeline, Source, Zone
-from hoiedge.preview.board import Tile
-from hoiedge.preview.server import PreviewServer
-from hoiedge.video.sources import read_frames
-from tests.live.servers import RtspCamera, Watcher, encoded, number_of
+from hoiedge.outputs.preview.board import Tile
+from hoiedge.outputs.preview.server import PreviewServer
+from hoiedge.sources.recorded import read_frames
+from tests.sources.servers import RtspCamera, Watcher, encoded, number_of
 from tests.support import read_lines, write_video
 
 CLIP = DATA / "clips" / "pour_coffee_hold_cup.mp4"

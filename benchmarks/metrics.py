@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 from benchmarks.report import Report
-from hoiedge.datasets.reading import Reader
 from hoiedge.evaluation.evaluate import Evaluation
+from hoiedge.formats.datasets.reading import Reader
 from tests.evaluation.parity import as_lines, as_pairs, modes, score
 
 KEYFRAMES = 23_000

@@ -15,9 +15,10 @@ from huggingface_hub import hf_hub_download
 import hoiedge
 from benchmarks.clips import clip
 from benchmarks.report import Report
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import complete
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
-from hoiedge.timing import Stopwatch
 from hoiedge_export.calibration import sample_frames
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.weights import load_backbone, seeded
@@ -50,7 +51,7 @@ def outputs(folder, precision, clips, black=False):
             known = [e for e in entities if model.vocabulary.find(e.label) is not None]
             pairs = find_pairs(known, 64)[0]
             keyframe = Keyframe(image * 0 if black else image, known, pairs, model.vocabulary)
-            scores.append(model.step(keyframe, cache, Stopwatch()))
+            scores.append(complete(model.step(keyframe, cache, Stopwatch())))
     return np.concatenate(vectors), np.concatenate(scores)
 
 

@@ -15,7 +15,7 @@ from benchmarks.clips import clip
 from benchmarks.report import Report
 from benchmarks.speed import COFFEE, best, peak_megabytes, run_seconds, seconds_of
 from hoiedge import Pipeline
-from hoiedge.boxes import boxes_of
+from hoiedge.core.boxes import boxes_of
 from hoiedge.kernels import match_boxes
 
 SECONDS = 8
@@ -89,8 +89,8 @@ def ids(pipeline, report):
     for key, (switches, matched) in totals.items():
         report.note(f"{key}: ID switches", switches)
         report.note(f"{key}: reference boxes matched", matched)
-    sparing, every = list(totals.values())[:2]
-    report.at_most("ID switches added by leaving detections out", sparing[0] - every[0], 0)
+    skipping, every = list(totals.values())[:2]
+    report.at_most("ID switches added by leaving detections out", skipping[0] - every[0], 0)
 
 
 def main():

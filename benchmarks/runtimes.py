@@ -13,7 +13,7 @@ from hoiedge.bench.seeded import seeded_paper
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.detection.detector import prepare
-from hoiedge.video.sources import first_frame
+from hoiedge.sources.recorded import first_frame
 
 
 def compare(report, bundle, role, precision, image):

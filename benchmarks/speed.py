@@ -21,12 +21,13 @@ import numpy as np
 from benchmarks.clips import clip
 from benchmarks.report import Report
 from hoiedge import Entity, EventTracker, Pipeline
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import Observation, complete
 from hoiedge.detection.detector import Detector
 from hoiedge.gaze.stage import GazeStage
-from hoiedge.timing import Stopwatch
-from hoiedge.video.drawing import draw
-from hoiedge.video.sources import first_frame, read_frames
-from hoiedge.video.writer import VideoWriter
+from hoiedge.outputs.drawing import draw
+from hoiedge.outputs.video import VideoWriter
+from hoiedge.sources.recorded import first_frame, read_frames
 
 COFFEE = "pour_coffee_hold_cup"
 
@@ -166,8 +167,13 @@ def torch(pipeline, report, folder):
     for group in (people[:1], people):
         bare = [Entity(e.id, e.label, e.box) for e in group]
         heads = [Entity(e.id, e.label, e.box, head=e.head) for e in group]
-        fast = best(lambda bare=bare: GazeStage(ours.gaze, Stopwatch()).step(image, bare, 0), 20)
-        slow = best(lambda heads=heads: chong.step(image, heads, {}), 5)
+        fast = best(
+            lambda bare=bare: complete(
+                GazeStage(ours.gaze, Stopwatch()).step(Observation(image, 0, True, tuple(bare)))
+            ),
+            20,
+        )
+        slow = best(lambda heads=heads: complete(chong.step(image, heads, {})), 5)
         report.note(f"gaze, {len(group)} in view: ms a person", 1000 * fast / len(group))
         report.at_least(
             f"gaze, {len(group)} in view: times Chong's model in PyTorch", slow / fast, 15

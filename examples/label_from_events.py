@@ -15,11 +15,11 @@ from pathlib import Path
 
 import msgspec
 
+from hoiedge.core.clocks import ROUNDING
+from hoiedge.core.files import read_text
 from hoiedge.errors import HoiEdgeError, InputError
-from hoiedge.files import read_text
-from hoiedge.records import FullRecord, read_records_as
-from hoiedge.tables import read_rows
-from hoiedge.timing import ROUNDING
+from hoiedge.formats.lines import FullRecord, read_records_as
+from hoiedge.formats.tables import read_rows
 
 NEEDED = {"start", "end", "subject", "predicate", "object"}
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import hoiedge
-from hoiedge.files import atomic
+from hoiedge.core.files import atomic
 from hoiedge.outputs.rows import JsonLinesWriter
 
 VIDEOS = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"}

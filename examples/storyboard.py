@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 import hoiedge
-from hoiedge.video.timeline import Bar, draw_bars
+from hoiedge.outputs.timeline import Bar, draw_bars
 
 video, target = sys.argv[1:]
 pipeline = hoiedge.Pipeline()

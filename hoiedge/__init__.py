@@ -3,17 +3,24 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from hoiedge.errors import BundleError, DeviceError, HoiEdgeError, InputError, UsageError
+from hoiedge.errors import (
+    BundleError,
+    DeviceError,
+    HoiEdgeError,
+    InputError,
+    OutputError,
+    UsageError,
+)
 
 if TYPE_CHECKING:
     from hoiedge.events import Event, EventTracker
-    from hoiedge.interop import from_supervision, to_supervision
-    from hoiedge.live.background import Background
+    from hoiedge.formats.interop import from_supervision, to_supervision
+    from hoiedge.outputs.drawing import draw
     from hoiedge.pipeline import Pipeline
-    from hoiedge.results import Entity, Gaze, Interaction, Result
-    from hoiedge.source import Source
+    from hoiedge.results import Entity, Gaze, Intent, Interaction, Load, Result, Status
+    from hoiedge.sources.background import Background
+    from hoiedge.sources.source import Source
     from hoiedge.stream import Stream
-    from hoiedge.video.drawing import draw
     from hoiedge.zones import Zone
 
 __version__ = "0.1.0"
@@ -27,10 +34,14 @@ __all__ = [
     "Gaze",
     "HoiEdgeError",
     "InputError",
+    "Intent",
     "Interaction",
+    "Load",
+    "OutputError",
     "Pipeline",
     "Result",
     "Source",
+    "Status",
     "Stream",
     "UsageError",
     "Zone",
@@ -41,20 +52,23 @@ __all__ = [
 
 # Imported on first use, so that `import hoiedge` and `hoiedge --help` load no numerical library.
 _MODULES = {
-    "Background": "live.background",
+    "Background": "sources.background",
     "Entity": "results",
     "Event": "events",
     "EventTracker": "events",
     "Gaze": "results",
+    "Intent": "results",
     "Interaction": "results",
+    "Load": "results",
     "Pipeline": "pipeline",
     "Result": "results",
-    "Source": "source",
+    "Source": "sources.source",
+    "Status": "results",
     "Stream": "stream",
     "Zone": "zones",
-    "draw": "video.drawing",
-    "from_supervision": "interop",
-    "to_supervision": "interop",
+    "draw": "outputs.drawing",
+    "from_supervision": "formats.interop",
+    "to_supervision": "formats.interop",
 }
 
 

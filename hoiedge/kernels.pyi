@@ -2,7 +2,7 @@
 
 from numpy.typing import ArrayLike
 
-from hoiedge.arrays import Ints
+from hoiedge.core.arrays import Ints
 
 def assign(cost: ArrayLike, /) -> tuple[Ints, Ints]:
     """Rows, ascending, and their columns: as many pairs as possible, then at the least cost.

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, TypedDict
 
 import cv2
 
-from hoiedge.arrays import Image
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.select import open_backend
 from hoiedge.bundles.starter import open_model
+from hoiedge.core.arrays import Image
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import BundleError, InputError, UsageError
 from hoiedge.events import OnEvent
@@ -18,14 +18,25 @@ from hoiedge.gaze.stage import GazeModels
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
-from hoiedge.live.inbox import Status
 from hoiedge.relations.model import RelationModel
-from hoiedge.results import Result
+from hoiedge.results import Result, Status
 from hoiedge.settings import Settings
-from hoiedge.source import Sources, Tracks, as_sources
+from hoiedge.sources.runner import WAIT, Runner
+from hoiedge.sources.source import Sources, Tracks, as_sources
 from hoiedge.stream import Models, Stream
-from hoiedge.turns import WAIT, Turns
 from hoiedge.zones import Zone
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class RunOptions(TypedDict, total=False):
+    """The keyword arguments of `Pipeline.turns`."""
+
+    on_start: OnEvent
+    on_end: OnEvent
+    on_status: Callable[[str, Status], object] | None
+    wait: float
 
 
 class Pipeline:
@@ -75,12 +86,14 @@ class Pipeline:
             zones_only,
         )
         self.engines = Engines(self.bundle, backend, precision)
-        spec, aims = manifest.detector, IntentModel.load(Path(intent)) if intent else None
+        spec, intent_model = manifest.detector, IntentModel.load(Path(intent)) if intent else None
         self.models = Models(
             Detector(self.engines[spec.graph], spec) if spec else None,
             GazeModels.load(self.engines),
             RelationModel(self.engines, self.settings.horizons),
-            Recogniser(aims, Patches(backend, eager=bool(aims.patch))) if aims else None,
+            Recogniser(intent_model, Patches(backend, eager=bool(intent_model.patch)))
+            if intent_model
+            else None,
         )
         self._threads = threads
 
@@ -103,7 +116,7 @@ class Pipeline:
         source: Sources,
         tracks: Tracks = None,
         folder_rate: float | None = None,
-        **options: Any,
+        **options: "Unpack[RunOptions]",
     ) -> Generator[Result, None, None]:
         """One result per keyframe of one source or several, lazily. The options are `turns`'."""
         with closing(self.frames(source, tracks, folder_rate, **options)) as frames:
@@ -114,16 +127,16 @@ class Pipeline:
         source: Sources,
         tracks: Tracks = None,
         folder_rate: float | None = None,
-        **options: Any,
+        **options: "Unpack[RunOptions]",
     ) -> Generator[tuple[Image, Result], None, None]:
         """As `run`, but for every frame, and with its picture.
 
         A source that fails does not stop the others: `InputError` is raised once they have ended.
         """
-        turns = self.turns(source, tracks, folder_rate, **options)
-        yield from turns
-        if turns.failures:
-            raise InputError("; ".join(turns.failures))
+        runner = self.turns(source, tracks, folder_rate, **options)
+        yield from runner
+        if runner.failures:
+            raise InputError("; ".join(runner.failures))
 
     def turns(
         self,
@@ -135,13 +148,13 @@ class Pipeline:
         on_end: OnEvent = None,
         on_status: Callable[[str, Status], object] | None = None,
         wait: float = WAIT,
-    ) -> Turns:
+    ) -> Runner:
         """As `frames`, but it has a `stop` for other threads, and only lists its `failures`.
 
         `on_status` gets a source's name and each change of its state; without it, outages are
         logged. If no source works after `wait` seconds, those that never have are given up.
         """
-        return Turns(
+        return Runner(
             as_sources(source, tracks),
             lambda one: self.stream(one.name, zones=one.zones, on_start=on_start, on_end=on_end),
             on_status,

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
-from hoiedge.arrays import Floats
-from hoiedge.intent.estimate import Intent
+import numpy as np
+from numpy.typing import NDArray
 
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
 """Left, top, right, bottom."""
 
 PERSON = "person"
+SPATIAL_PREDICATES = ("next_to", "towards", "away")
+"""These say where two entities are, not what one does to the other."""
 HEATMAP_SIZE = 64
 JOINTS = (
     "head",
@@ -34,7 +36,7 @@ class Gaze:
     point: Point
     direction: tuple[float, float, float] | None = None
     """The way the head faces, a unit vector: x right, y down, z away from the camera."""
-    heatmap: Floats | None = field(default=None, compare=False, repr=False)
+    heatmap: NDArray[np.floating[Any]] | None = field(default=None, compare=False, repr=False)
     """[64, 64] stretched over the whole picture, higher where the gaze more likely rests."""
     in_frame: float | None = None
     """The probability that the target is in the picture, where the model gives one."""
@@ -45,13 +47,51 @@ class Gaze:
 
     def to_dict(self) -> dict[str, Any]:
         fields = {
-            "point": _pixels(self.point),
-            "origin": _pixels(self.origin),
+            "point": _rounded(self.point),
+            "origin": _rounded(self.origin),
             "direction": self.direction and [round(value, 3) for value in self.direction],
             "confidence": self.confidence and round(self.confidence, 3),
             "in_frame": self.in_frame and round(self.in_frame, 3),
         }
         return {name: value for name, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """A person's attention, intention and task. What is unknown is None."""
+
+    intention: str
+    task: str
+    confidence: float
+    """How likely `task` is, among the tasks that the model knows."""
+    next_intention: str | None = None
+    """None where the task is likeliest to end."""
+    direction: tuple[float, float, float] | None = None
+    """Of the attention, a unit vector from the head: x right, y down, z away from the camera."""
+    point: tuple[float, float, float] | None = None
+    """Where the attention rests, in metres from the camera."""
+    pixel: tuple[float, float] | None = None
+    objects: tuple[int, ...] = ()
+    """The ids of the objects that the intention is about."""
+    left_out: tuple[str, ...] = ()
+    """The terms whose inputs this frame, or the model's training data, lacked."""
+
+    def __str__(self) -> str:
+        ahead = f", next {self.next_intention}" if self.next_intention else ""
+        return f"{self.intention} ({self.task} {self.confidence:.2f}{ahead})"
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "intention": self.intention,
+            "task": self.task,
+            "confidence": round(self.confidence, 3),
+            "next_intention": self.next_intention,
+            "direction": _rounded(self.direction, 3),
+            "point": _rounded(self.point, 3),
+            "pixel": _rounded(self.pixel),
+            "objects": list(self.objects),
+            "left_out": list(self.left_out),
+        }
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +106,7 @@ class Entity:
     gaze: Gaze | None = None
     hands: tuple[Point | None, Point | None] = (None, None)
     """The person's left and right wrist."""
-    skeleton: Floats | None = field(default=None, compare=False, repr=False)
+    skeleton: NDArray[np.floating[Any]] | None = field(default=None, compare=False, repr=False)
     """[9, 4] per `JOINTS`: x, y, z in metres from the hips (axes as for gaze), and a confidence."""
     actions: Mapping[str, float] | None = field(default=None, compare=False, repr=False)
     """Which of 40 everyday actions the person looks most like; the shares add up to 1."""
@@ -98,12 +138,12 @@ class Entity:
             "id": self.id,
             "label": self.label,
             "score": round(self.score, 3),
-            "box": _pixels(self.box),
+            "box": _rounded(self.box),
         }
         if self.label == PERSON:
-            fields["head"] = _pixels(self.head)
+            fields["head"] = _rounded(self.head)
             fields["gaze"] = self.gaze and self.gaze.to_dict()
-            fields["hands"] = [_pixels(hand) for hand in self.hands]
+            fields["hands"] = [_rounded(hand) for hand in self.hands]
         if self.intent:
             fields["intent"] = self.intent.to_dict()
         if self.zones:
@@ -200,5 +240,13 @@ class Result:
         return fields
 
 
-def _pixels(values: tuple[float, ...] | None) -> list[float] | None:
-    return None if values is None else [round(float(value), 1) for value in values]
+@dataclass(frozen=True)
+class Status:
+    """`lost` is followed by `running` once the source is back; `ended` and `failed` are final."""
+
+    state: Literal["connecting", "running", "lost", "ended", "failed"]
+    reason: str = ""
+
+
+def _rounded(values: tuple[float, ...] | None, digits: int = 1) -> list[float] | None:
+    return None if values is None else [round(float(value), digits) for value in values]

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 from hoiedge.bundles.manifest import Device, Manifest
+from hoiedge.core.labels import Vocabulary, spellings, tidy
 from hoiedge.errors import UsageError
-from hoiedge.labels import Vocabulary, spellings, tidy
-from hoiedge.relations import motion
-from hoiedge.results import PERSON
+from hoiedge.results import PERSON, SPATIAL_PREDICATES
 
 _DETECTOR_RATES: dict[Device, float] = {"cpu": 2, "cuda": 10, "tensorrt": 10}
 
@@ -25,8 +24,8 @@ class Settings:
     keyframe_rate: float
     zones_only: bool = False
     """Whether to leave out interactions between two who are in no zone."""
-    sparing: bool = False
-    """Whether every other detection may be left out while the scene is calm."""
+    skip_when_static: bool = False
+    """Whether every other detection may be skipped while the scene is static."""
 
     @classmethod
     def resolve(
@@ -44,7 +43,7 @@ class Settings:
         relations = manifest.relations
         detected = manifest.detector.labels if manifest.detector else ()
         known_classes = [*detected, *relations.classes]
-        known_predicates = [*relations.predicates, *motion.PREDICATES]
+        known_predicates = [*relations.predicates, *SPATIAL_PREDICATES]
         known_horizons = frozenset(relations.horizons)
         chosen_horizons = known_horizons if horizons is None else frozenset(horizons)
         if not chosen_horizons or chosen_horizons - known_horizons:
@@ -71,7 +70,7 @@ class Settings:
             rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
             keyframe_rate,
             zones_only,
-            sparing=detector_rate is None,
+            skip_when_static=detector_rate is None,
         )
 
 

@@ -8,9 +8,9 @@ import cv2
 import msgspec
 import numpy as np
 
-from hoiedge.arrays import Floats
+from hoiedge.core.arrays import Floats
+from hoiedge.core.files import read_text
 from hoiedge.errors import InputError, UsageError
-from hoiedge.files import read_text
 from hoiedge.results import PERSON, Entity, Point
 
 _MAX_CORNERS = 1000

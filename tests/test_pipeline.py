@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity, Gaze, Pipeline, UsageError
-from hoiedge.timing import Cadence
-from hoiedge.video.pixels import to_bgr
+from hoiedge.core.clocks import Cadence
+from hoiedge.core.pixels import to_bgr
 from tests.support import texture
 
 FRAME = np.zeros((720, 1280, 3), np.uint8)
@@ -187,3 +187,16 @@ def test_each_pixel_format_with_padded_rows_is_the_same_picture(pipeline, pixel_
     padded.flags.writeable = False
     assert np.abs(to_bgr(padded, pixel_format).astype(int) - picture).mean() < 3
     assert pipeline.stream().push(padded, 0, None, pixel_format).size == (160, 120)
+
+
+def test_a_stream_names_its_engine_work_before_it_is_run(pipeline):
+    image = np.zeros((240, 320, 3), np.uint8)
+    given = [Entity(1, "person", (90, 20, 170, 230)), Entity(2, "cup", (150, 90, 180, 130))]
+    work, engines, outputs = pipeline.stream().work(image, 0, given), [], None
+    with pytest.raises(StopIteration) as end:
+        while True:
+            engine, offered = work.send(outputs)
+            engines.append(engine)
+            outputs = engine.run(offered)
+    assert engines[0] is pipeline.engines["person"] and engines[-1] is pipeline.engines["temporal"]
+    assert end.value.value == pipeline.stream().push(image, 0, given)

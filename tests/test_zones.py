@@ -3,7 +3,7 @@ import pytest
 
 from hoiedge import Entity, InputError, Pipeline, UsageError, Zone
 from hoiedge.zones import locate, read_zones
-from tests.live.servers import RIDING
+from tests.sources.servers import RIDING
 
 FRAME = np.zeros((180, 640, 3), np.uint8)
 LEFT = Zone("left", [(0, 0), (0.5, 0), (0.5, 1), (0, 1)])

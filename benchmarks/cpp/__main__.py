@@ -13,7 +13,7 @@ from time import perf_counter
 from benchmarks.report import DATA, Report
 from hoiedge import Entity, Pipeline
 from hoiedge.cpp.cmake import cmake_folder
-from hoiedge.video.sources import read_frames
+from hoiedge.sources.recorded import read_frames
 
 CLIP, FRAMES = DATA / "clips/pour_coffee_hold_cup.mp4", 30
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hoiedge.arrays import Image
-from hoiedge.video.sources import read_frames
+from hoiedge.core.arrays import Image
+from hoiedge.sources.recorded import read_frames
 
 CALIBRATION_FRAMES = 16
 CHECKED_FRAMES = 2

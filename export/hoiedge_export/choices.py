@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from hoiedge.arrays import Image
 from hoiedge.bundles.manifest import Graph
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.bundles.writer import BundleWriter
+from hoiedge.core.arrays import Image
+from hoiedge.core.files import sha256
 from hoiedge.errors import InputError, UsageError, needs_extra
-from hoiedge.files import sha256
 from hoiedge_export.detectors.candidate import Candidate, Size
 from hoiedge_export.detectors.pack import load_detector
 from hoiedge_export.gazelle import load_gazelle, write_gazelle

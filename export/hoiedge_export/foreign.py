@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper, version_converter
 
-from hoiedge.arrays import Array
 from hoiedge.backends.onnx_runtime import CpuEngine, import_onnxruntime
 from hoiedge.bundles.manifest import Device, Variant
 from hoiedge.bundles.writer import BundleWriter
+from hoiedge.core.arrays import Array
 from hoiedge.errors import InputError
 from hoiedge_export.conformance import tensorrt_faults
 from hoiedge_export.onnx_graphs import OPSET

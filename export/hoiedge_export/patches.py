@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from hoiedge.bundles.hub import HubFile
 from hoiedge.intent.patches import BACKBONE, HOLLOW, SIDE
-from hoiedge_export.hollow import Hollower
 from hoiedge_export.layers import fold_batch_norms, normalise
 from hoiedge_export.tracing import trace
+from hoiedge_export.weightless import Hollower
 
 
 class PatchBackbone(nn.Module):

@@ -7,10 +7,10 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from hoiedge.arrays import Image
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import DetectorSpec, GazeSpec, Graph
 from hoiedge.bundles.writer import BundleWriter, new_bundle
+from hoiedge.core.arrays import Image
 from hoiedge.errors import InputError
 from hoiedge_export.detectors.candidate import Candidate
 from hoiedge_export.detectors.pack import report_classes, write_detector
@@ -91,7 +91,7 @@ def export_starter_with(perception: Perception, target: Path) -> None:
     """The starter's relation model behind the user's choices."""
     base = perception.starter.manifest
     roles = [*base.relations.features]
-    roles += [role for head in base.relations.heads for role in (head.spatial, head.temporal)]
+    roles += [role for p in base.relations.predictors for role in (p.spatial, p.temporal)]
     with new_bundle(target) as writer:
         seen = perception.write(writer, base.relations.classes, bodies=True)
         graphs = seen.graphs | {role: writer.copy(perception.starter, role) for role in roles}

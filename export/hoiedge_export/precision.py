@@ -11,7 +11,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 
-from hoiedge.arrays import Array
+from hoiedge.core.arrays import Array
 from hoiedge_export.onnx_graphs import MOVES, between, element_types
 
 _HEAVY = {"Conv", "ConvTranspose", "Gemm", "MatMul"}

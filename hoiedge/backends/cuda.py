@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.backends.engine import Engine, Tensor
 from hoiedge.backends.installing import NotInstalled, install
 from hoiedge.backends.onnx_runtime import import_onnxruntime, session_options
 from hoiedge.bundles.manifest import Device, Graph
+from hoiedge.core.engine import Engine, Tensor
 from hoiedge.errors import DeviceError
 
 PROVIDER, MEMORY = "CUDAExecutionProvider", "cuda"

@@ -1,8 +1,9 @@
 """A bundle's graphs as engines on one back end."""
 
-from hoiedge.backends.engine import Backend, Engine
+from hoiedge.backends.backend import Backend
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import PRECISIONS, Precision
+from hoiedge.core.engine import Engine
 from hoiedge.errors import BundleError, UsageError
 
 

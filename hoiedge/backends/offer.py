@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
-from hoiedge.backends.engine import Tensor
+from hoiedge.core.engine import Tensor
 from hoiedge.errors import BundleError
 
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hoiedge.backends.engine import Engine, Tensor
 from hoiedge.backends.installing import NotInstalled, install
 from hoiedge.bundles.manifest import Device, Graph
+from hoiedge.core.engine import Engine, Tensor
 from hoiedge.errors import BundleError, DeviceError
 
 

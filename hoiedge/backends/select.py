@@ -2,7 +2,7 @@
 
 import logging
 
-from hoiedge.backends.engine import Backend
+from hoiedge.backends.backend import Backend
 from hoiedge.backends.installing import NotInstalled
 from hoiedge.backends.onnx_runtime import CpuBackend
 from hoiedge.bundles.manifest import DEVICES, Device, Manifest

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Array, Image
-from hoiedge.backends.engine import Engine
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.backends.signature import LEAST, USUAL, Signature
 from hoiedge.bundles.manifest import Precision
+from hoiedge.core.arrays import Array, Image
+from hoiedge.core.engine import Engine
 from hoiedge.errors import DeviceError
 from hoiedge.kernels import assign
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.boxes import boxes_of, iou
+from hoiedge.core.boxes import boxes_of, iou
 from hoiedge.kernels import assign
 from hoiedge.results import Result
 

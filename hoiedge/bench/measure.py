@@ -59,7 +59,7 @@ class Timing:
 def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Timing, list[Result]]:
     """The timing, and the results of the keyframes that were timed."""
     stream = Stream(models, settings, workload.name)
-    blind = Stream(models, replace(settings, sparing=False), workload.name)
+    blind = Stream(models, replace(settings, skip_when_static=False), workload.name)
     laps: defaultdict[str, list[float]] = defaultdict(list)
 
     def push(step: Step) -> tuple[Result, float]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Image
+from hoiedge.core.arrays import Image
 from hoiedge.relations.keyframe import spot
 from hoiedge.results import PERSON, Entity, Gaze
 

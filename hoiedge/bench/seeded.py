@@ -7,8 +7,8 @@ from pathlib import Path
 from hoiedge import __version__
 from hoiedge.bundles.manifest import Device
 from hoiedge.bundles.starter import cached_bundle
+from hoiedge.core.files import cache_folder
 from hoiedge.errors import BundleError
-from hoiedge.files import cache_folder
 
 
 def seeded_paper(device: Device) -> Path:

@@ -5,12 +5,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import count, islice, takewhile
 
-from hoiedge.arrays import Image
 from hoiedge.bench.scene import Scene
+from hoiedge.core.arrays import Image
+from hoiedge.formats.tracks import RecordedTracks
 from hoiedge.results import Entity
-from hoiedge.tracking.given import GivenTracks
-from hoiedge.video.prefetch import prefetched
-from hoiedge.video.sources import read_frames
+from hoiedge.sources.prefetch import prefetched
+from hoiedge.sources.recorded import read_frames
 
 _CAMERA_RATE = 30.0
 
@@ -59,7 +59,7 @@ def generated(
 
 
 def recorded(
-    source: str, seconds: float, tracks: GivenTracks | None, threads: int | None
+    source: str, seconds: float, tracks: RecordedTracks | None, threads: int | None
 ) -> Workload:
     """The start of a video, decoded as `run` decodes it, after a warm-up on its first frames."""
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 
 from hoiedge.bundles.manifest import FORMAT, Device, Graph, Manifest, Precision, Variant
+from hoiedge.core.files import cache_folder, sha256
 from hoiedge.errors import BundleError
-from hoiedge.files import cache_folder, sha256
 
 MANIFEST = "manifest.json"
 

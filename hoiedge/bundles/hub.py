@@ -15,9 +15,9 @@ import onnx
 from onnx import helper, numpy_helper
 from safetensors.numpy import load_file
 
-from hoiedge.arrays import Array
+from hoiedge.core.arrays import Array
+from hoiedge.core.files import sha256
 from hoiedge.errors import BundleError
-from hoiedge.files import sha256
 
 log = logging.getLogger(__name__)
 

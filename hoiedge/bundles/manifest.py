@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 FORMAT = 1
 
@@ -18,11 +18,11 @@ FileName = Annotated[str, Meta(pattern=r"^\w[\w.+-]*\Z")]
 """A name without folders, so that a manifest cannot point outside its bundle."""
 
 
-class Record(Struct, frozen=True, forbid_unknown_fields=True):
+class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     """Unknown fields are refused: ignoring what a newer export meant could give wrong answers."""
 
 
-class Variant(Record, frozen=True):
+class Variant(Schema, frozen=True):
     """One ONNX file of a graph."""
 
     file: FileName
@@ -31,7 +31,7 @@ class Variant(Record, frozen=True):
     devices: tuple[Device, ...]
 
 
-class Graph(Record, frozen=True):
+class Graph(Schema, frozen=True):
     variants: Annotated[tuple[Variant, ...], Meta(min_length=1)]
     """In order of preference: by default a device takes the first that names it."""
     dimensions: dict[str, tuple[int, int, int]] = {}
@@ -42,7 +42,7 @@ class Graph(Record, frozen=True):
     """Outputs that only other graphs read, and so may stay on the device."""
 
 
-class Resize(Record, frozen=True):
+class Resize(Schema, frozen=True):
     """How a frame is scaled for a graph.
 
     `fit` keeps the proportions, with the short side at most `size[1]` and the long side at most
@@ -53,7 +53,7 @@ class Resize(Record, frozen=True):
     size: tuple[Count, Count]
 
 
-class DetectorSpec(Record, frozen=True):
+class DetectorSpec(Schema, frozen=True):
     graph: str
     labels: tuple[str, ...]
     resize: Resize
@@ -65,7 +65,7 @@ class DetectorSpec(Record, frozen=True):
     """Of two boxes of a class with a greater IoU, the weaker is dropped."""
 
 
-class GazeSpec(Record, frozen=True):
+class GazeSpec(Schema, frozen=True):
     follower: str | None
     """The graph that turns heads into gaze heatmaps."""
     person: str | None = None
@@ -80,7 +80,7 @@ class GazeSpec(Record, frozen=True):
     """A detector for the whole frame, whose class `head` is matched to people."""
 
 
-class Head(Record, frozen=True):
+class Predictor(Schema, frozen=True):
     """A spatial and a temporal graph that together predict some horizons."""
 
     horizons: Annotated[tuple[int | float, ...], Meta(min_length=1)]
@@ -88,23 +88,23 @@ class Head(Record, frozen=True):
     temporal: str
 
 
-class RelationSpec(Record, frozen=True):
+class RelationSpec(Schema, frozen=True):
     classes: tuple[str, ...]
     predicates: tuple[str, ...]
     window: Count
     """Keyframes that the temporal graphs see."""
-    heads: Annotated[tuple[Head, ...], Meta(min_length=1)]
     threshold: Probability
     max_pairs: Count
+    predictors: Annotated[tuple[Predictor, ...], Meta(min_length=1)] = field(name="heads")
     features: tuple[str, ...] = ()
-    """Graphs that run once per keyframe, in this order, before the heads that share them."""
+    """Graphs that run once per keyframe, in this order, before the predictors that share them."""
 
     @property
     def horizons(self) -> tuple[float, ...]:
-        return tuple(horizon for head in self.heads for horizon in head.horizons)
+        return tuple(horizon for predictor in self.predictors for horizon in predictor.horizons)
 
 
-class Manifest(Record, frozen=True, kw_only=True):
+class Manifest(Schema, frozen=True, kw_only=True):
     format: int = FORMAT
     name: str
     weights: Literal["trained", "seeded"]

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from hoiedge.bundles.bundle import MANIFEST, Bundle
+from hoiedge.core.files import cache_folder, cache_lock, sha256
 from hoiedge.errors import BundleError
-from hoiedge.files import cache_folder, cache_lock, sha256
 
 TEMPLATE = Path(__file__).parents[1] / "starter"
 log = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ import onnx
 
 from hoiedge.bundles.bundle import MANIFEST, Bundle
 from hoiedge.bundles.manifest import DEVICES, Device, Graph, Manifest, Precision, Variant
+from hoiedge.core.files import atomic, sha256
 from hoiedge.errors import OutputError
-from hoiedge.files import atomic, sha256
 
 
 class BundleWriter:

@@ -11,7 +11,7 @@ import typer
 from hoiedge import __version__
 from hoiedge.cli import commands
 from hoiedge.errors import HoiEdgeError, UsageError
-from hoiedge.video.address import resembles_address
+from hoiedge.sources.address import resembles_address
 
 app = typer.Typer(
     no_args_is_help=True,

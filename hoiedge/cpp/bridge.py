@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Image
+from hoiedge.core.arrays import Floats, Image
+from hoiedge.core.pixels import check_size
 from hoiedge.errors import UsageError
 from hoiedge.pipeline import Pipeline
 from hoiedge.results import HEATMAP_SIZE, JOINTS, Entity, Gaze, Result
+from hoiedge.sources.prefetch import prefetched
+from hoiedge.sources.recorded import first_frame, read_frames
 from hoiedge.stream import Stream
-from hoiedge.video.prefetch import prefetched
-from hoiedge.video.sources import check_size, first_frame, read_frames
 from hoiedge.zones import Zone
 
 _Struct = tuple[Any, ...]

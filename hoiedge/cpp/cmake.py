@@ -12,8 +12,8 @@ import sysconfig
 from collections.abc import Sequence
 from pathlib import Path
 
+from hoiedge.core.files import atomic, cache_folder
 from hoiedge.errors import HoiEdgeError
-from hoiedge.files import atomic, cache_folder
 
 _FOLDER = Path(__file__).parent
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Floats, Image, Ints
-from hoiedge.backends.engine import Engine
 from hoiedge.backends.offer import require
-from hoiedge.boxes import sizes
 from hoiedge.bundles.manifest import DetectorSpec, Resize
+from hoiedge.core.arrays import Floats, Image, Ints
+from hoiedge.core.boxes import sizes
+from hoiedge.core.engine import Engine
+from hoiedge.core.scaling import scaled
+from hoiedge.core.stage import Request, Work, complete
 from hoiedge.detection.pose import heads_and_hands
-from hoiedge.video.scaling import scaled
 
 _LETTERBOX_GREY = 114
 MIN_SIDE = 32
@@ -74,8 +75,11 @@ class Detector:
         self._kinds = np.unique(spec.labels, return_inverse=True)[1]
 
     def __call__(self, frame: Image) -> Detections:
+        return complete(self.detect(frame))
+
+    def detect(self, frame: Image) -> Work[Detections]:
         image, covered = prepare(frame, self.spec.resize)
-        found = self._engine.run({"image": image})
+        found = yield Request(self._engine, {"image": image})
         boxes, scores, classes = found["boxes"], found["scores"], found["classes"]
         rows = np.flatnonzero(scores >= self.spec.low)
         rows = rows[np.isfinite(boxes[rows]).all(1)]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hoiedge.arrays import Floats
+from hoiedge.core.arrays import Floats
 
 KEYPOINTS = 17
 _FACE, _SHOULDERS, _WRISTS = slice(0, 5), slice(5, 7), slice(9, 11)

@@ -9,16 +9,16 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import track
 
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.footage import frames_of, with_footage
-from hoiedge.datasets.labelled import Clip, Dataset, Moment, usual_rate
-from hoiedge.datasets.lines import file_name
+from hoiedge.core.files import read_text
 from hoiedge.errors import InputError, UsageError
+from hoiedge.evaluation.footage import frames_of, with_footage
 from hoiedge.evaluation.metrics import Scorer, Scores
 from hoiedge.evaluation.pairs import Pairs, Terms
-from hoiedge.files import read_text
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.formats.datasets.labelled import Clip, Dataset, Moment, usual_rate
+from hoiedge.formats.datasets.lines import file_name
+from hoiedge.formats.lines import FullRecord, read_records_as
 from hoiedge.pipeline import Pipeline
-from hoiedge.records import FullRecord, read_records_as
 from hoiedge.results import Entity
 
 log = logging.getLogger(__name__)

@@ -8,12 +8,12 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from hoiedge.arrays import Array, Image
-from hoiedge.boxes import centres
+from hoiedge.core.arrays import Array, Image
+from hoiedge.core.boxes import centres
+from hoiedge.core.files import read_text
 from hoiedge.errors import InputError
-from hoiedge.files import read_text
 from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity
-from hoiedge.video.sources import first_frame
+from hoiedge.sources.recorded import first_frame
 
 Fraction = Annotated[float, msgspec.Meta(ge=-0.5, le=1.5)]
 

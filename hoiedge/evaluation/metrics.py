@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats
-from hoiedge.boxes import iou
+from hoiedge.core.arrays import Array, Floats
+from hoiedge.core.boxes import iou
 from hoiedge.evaluation.pairs import UNSAID, Pairs
 from hoiedge.evaluation.precision import eleven_point_ap
 

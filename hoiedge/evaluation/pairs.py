@@ -6,10 +6,10 @@ from functools import cache
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
-from hoiedge.boxes import boxes_of
-from hoiedge.datasets.labelled import Moment
-from hoiedge.labels import Vocabulary, tidy
+from hoiedge.core.arrays import Array, Floats, Ints
+from hoiedge.core.boxes import boxes_of
+from hoiedge.core.labels import Vocabulary, tidy
+from hoiedge.formats.datasets.labelled import Moment
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.results import Entity
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hoiedge.arrays import Array
+from hoiedge.core.arrays import Array
 
 
 def eleven_point_ap(scores: Array, correct: Array, positives: int) -> float:

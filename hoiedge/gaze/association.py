@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hoiedge.arrays import Array, Ints
-from hoiedge.boxes import areas, intersection, sizes
+from hoiedge.core.arrays import Array, Ints
+from hoiedge.core.boxes import areas, intersection, sizes
 from hoiedge.kernels import assign
 
 _LEAST_INSIDE = 0.7

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Image
-from hoiedge.backends.engine import Engine
 from hoiedge.backends.offer import require
-from hoiedge.boxes import boxes_of, sizes
+from hoiedge.core.arrays import Floats, Image
+from hoiedge.core.boxes import boxes_of, sizes
+from hoiedge.core.engine import Engine
+from hoiedge.core.stage import Request, Work
 from hoiedge.gaze.crops import crop, windows
-from hoiedge.results import JOINTS, Box, Entity, Point
+from hoiedge.results import JOINTS, Box, Entity, Gaze, Point
 
 HEAD, WRISTS, FINGERS, EYES = 0, slice(5, 7), slice(len(JOINTS), len(JOINTS) + 2), len(JOINTS) + 2
 """Rows of `Body.points`."""
@@ -56,6 +57,16 @@ class Body:
         shift = (box[0] + box[2] - self.box[0] - self.box[2]) / 2, box[1] - self.box[1], 0
         return replace(self, box=box, points=self.points + shift)
 
+    def orient(self, gaze: Gaze) -> Gaze:
+        """The gaze with the eyes' position and the head's direction."""
+        length = max(float(np.linalg.norm(self.direction)), 1e-6)
+        return replace(
+            gaze,
+            origin=tuple(self.points[EYES, :2].tolist()),
+            direction=tuple((self.direction / length).tolist()),
+            confidence=min(length, 1.0),
+        )
+
     def describe(self, person: Entity, actions: Sequence[str]) -> Entity:
         """The person with what they lacked filled in."""
         left, right = (_point(row) for row in self.points[WRISTS])
@@ -86,12 +97,14 @@ class PersonNetwork:
         require("person", "output", OUTPUTS, set(engine.outputs))
         self._engine = engine
 
-    def __call__(self, image: Image, people: Sequence[Entity], time: float) -> list[Body]:
+    def examine(self, image: Image, people: Sequence[Entity], time: float) -> Work[list[Body]]:
         boxes = boxes_of(people)
         frames = windows(boxes)
         within = (boxes - np.tile(frames[:, :2], 2)) / np.tile(sizes(frames), 2)
         crops = np.stack([crop(image, window) for window in frames])
-        found = self._engine.run({"crops": crops, "crop_boxes": within.astype(np.float32)})
+        found = yield Request(
+            self._engine, {"crops": crops, "crop_boxes": within.astype(np.float32)}
+        )
         points, head_sizes, *rest = (found[name] for name in OUTPUTS)
         places = frames[:, None, :2] + points[..., :2] * sizes(frames)[:, None]
         points[..., :2] = places

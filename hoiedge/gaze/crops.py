@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Image
-from hoiedge.boxes import centres, sizes
-from hoiedge.video.scaling import scaled
+from hoiedge.core.arrays import Array, Floats, Image
+from hoiedge.core.boxes import centres, sizes
+from hoiedge.core.scaling import scaled
 
 CROP_SIZE = (126, 154)
 OUTSIDE = (114, 114, 114)

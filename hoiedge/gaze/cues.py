@@ -1,13 +1,13 @@
 """What the person network and the other entities offer to a gaze graph."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
 
-from hoiedge.arrays import Floats
 from hoiedge.backends.offer import Offer
-from hoiedge.boxes import boxes_of
+from hoiedge.core.arrays import Floats
+from hoiedge.core.boxes import boxes_of
 from hoiedge.gaze.body import EYES, FINGERS, Body
 from hoiedge.results import Entity
 
@@ -16,11 +16,12 @@ class Cues(Offer):
     """N people whose gaze is wanted, among E entities."""
 
     def __init__(
-        self, entities: Sequence[Entity], rows: Sequence[int], bodies: Sequence[Body]
+        self, entities: Sequence[Entity], rows: Sequence[int], bodies: Mapping[int, Body]
     ) -> None:
+        """`rows` and the keys of `bodies` are places in `entities`."""
         self._entities = entities
         self._rows = rows
-        self._bodies = bodies
+        self._bodies = [bodies[row] for row in rows if row in bodies]
 
     @cached_property
     def eyes(self) -> Floats:

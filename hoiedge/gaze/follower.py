@@ -1,6 +1,6 @@
 """Gaze following through whichever graph the bundle has.
 
-The graph names its inputs from `Views`, from the caller's `extra`, and `state` if it is recurrent.
+The graph names its inputs from `Views`, from `Cues`, and `state` if it is recurrent.
 It returns `heatmaps` [N, 64, 64], and may return `in_frame` [N] (a probability), `next_state`, and
 `points` [N, 2] in pixels, which take the place of the hottest cells.
 
@@ -15,9 +15,12 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Image
-from hoiedge.backends.engine import Engine, Tensor
 from hoiedge.backends.offer import require
+from hoiedge.core.arrays import Floats, Image
+from hoiedge.core.engine import Engine
+from hoiedge.core.stage import Request, Work
+from hoiedge.gaze.body import Body
+from hoiedge.gaze.cues import Cues
 from hoiedge.gaze.views import Views, pixel_box
 from hoiedge.results import PERSON, Box, Entity, Gaze
 
@@ -49,9 +52,13 @@ def gaze_from(heatmap: Floats, image: Image, in_frame: float | None = None) -> G
 class Follower:
     """Shared by all streams; each brings its own states."""
 
-    def __init__(self, engine: Engine, extra: Sequence[str] = ()) -> None:
-        """`extra` names the further tensors that the caller will offer to `step`."""
-        require("gaze", "input", engine.inputs, {*Views.names(), "state", *extra})
+    needs_bodies = False
+    """Whether the graph reads more of the person network than the head's box."""
+
+    def __init__(self, engine: Engine, has_bodies: bool = False) -> None:
+        cues = Cues.names() if has_bodies else []
+        require("gaze", "input", engine.inputs, {*Views.names(), "state", *cues})
+        self.needs_bodies = not {*cues}.isdisjoint(engine.inputs)
         self._recurrent = "state" in engine.inputs
         outputs = ("heatmaps", "next_state") if self._recurrent else ("heatmaps",)
         require("gaze", "output", outputs, set(engine.outputs))
@@ -62,23 +69,26 @@ class Follower:
         image: Image,
         entities: Sequence[Entity],
         states: States,
-        extra: Mapping[str, Tensor] | None = None,
-    ) -> tuple[Entity, ...]:
-        """The entities with gaze filled in, from one run over all of `heads_to_follow`.
-
-        Tensors in `extra` that have a row per person must be in that order.
-        """
+        bodies: Mapping[int, Body] | None = None,
+    ) -> Work[tuple[Entity, ...]]:
+        """The entities with gaze filled in, from one run of the graph. `bodies` is by track ID."""
         for gone in states.keys() - {entity.id for entity in entities}:
             del states[gone]
+        known = {
+            row: bodies[entity.id]
+            for row, entity in enumerate(entities)
+            if bodies and entity.id in bodies and bodies[entity.id].has_head
+        }
         heads = heads_to_follow(image, entities)
+        heads = {row: head for row, head in heads.items() if row in known or not self.needs_bodies}
         if not heads:
             return tuple(entities)
         ids = [entities[row].id for row in heads]
-        offers: list[Any] = [extra or {}, Views(image, list(heads.values()))]
+        offers: list[Any] = [Views(image, list(heads.values())), Cues(entities, list(heads), known)]
         if self._recurrent:
             fresh = np.zeros(max(map(len, states.values()), default=1), np.float32)
             offers.append({"state": np.stack([states.get(id, fresh) for id in ids])})
-        outputs = self._engine.run(ChainMap(*offers))
+        outputs = yield Request(self._engine, ChainMap(*offers))
         if self._recurrent:
             # Copies, so that one lasting track does not keep a whole batch alive.
             states.update(zip(ids, map(np.copy, outputs["next_state"]), strict=True))
@@ -88,5 +98,7 @@ class Follower:
             gaze = gaze_from(outputs["heatmaps"][k], image, in_frame)
             if gaze and "points" in outputs:
                 gaze = replace(gaze, point=tuple(outputs["points"][k].tolist()))
+            if gaze and row in known:
+                gaze = known[row].orient(gaze)
             followed[row] = replace(entities[row], gaze=gaze)
         return tuple(followed)

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hoiedge.arrays import Image
 from hoiedge.backends.loader import Engines
-from hoiedge.boxes import boxes_of
-from hoiedge.detection.detector import Detector
+from hoiedge.core.arrays import Image
+from hoiedge.core.boxes import boxes_of
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import Observation, Work
+from hoiedge.detection.detector import Detections, Detector
 from hoiedge.gaze.association import associate_heads
-from hoiedge.gaze.body import EYES, Body, PersonNetwork
-from hoiedge.gaze.cues import Cues
-from hoiedge.gaze.follower import Follower, States, heads_to_follow
+from hoiedge.gaze.body import Body, PersonNetwork
+from hoiedge.gaze.follower import Follower, States
 from hoiedge.results import PERSON, Entity
-from hoiedge.timing import Stopwatch
 
 _MIN_PERSON_PIXELS = 48
 _STALE = 2.1
@@ -30,14 +30,13 @@ class GazeModels:
     head_detector: Detector | None = None
     actions: tuple[str, ...] = ()
     budget: int = 0
-    follows_bodies: bool = False
-    """Whether the follower wants more of the person network than heads."""
     always: bool = False
 
     def needs_body(self, person: Entity) -> bool:
         if person.gaze:
             return self.always and not (person.head and any(person.hands))
-        return self.always or self.follows_bodies or not (person.head or self.head_detector)
+        wanted = self.always or (self.follower is not None and self.follower.needs_bodies)
+        return wanted or not (person.head or self.head_detector)
 
     @classmethod
     def load(cls, engines: Engines) -> "GazeModels":
@@ -45,12 +44,11 @@ class GazeModels:
             return cls()
         engine, heads = engines[spec.follower] if spec.follower else None, spec.head_detector
         return cls(
-            Follower(engine, Cues.names() if spec.person else ()) if engine else None,
+            Follower(engine, bool(spec.person)) if engine else None,
             PersonNetwork(engines[spec.person]) if spec.person else None,
             Detector(engines[heads.graph], heads) if heads else None,
             spec.actions,
             spec.budget,
-            bool(engine and {*Cues.names()} & {*engine.inputs}),
             spec.always,
         )
 
@@ -65,23 +63,22 @@ class GazeStage:
         self._latest: dict[int, Entity] = {}
         self._budget = max(_FIRST_BUDGET, models.budget)
 
-    def step(self, image: Image, entities: Sequence[Entity], time: float) -> tuple[Entity, ...]:
-        """The entities with what people lacked filled in. What the caller gave stays."""
-        models = self._models
+    def step(self, seen: Observation) -> Work[Observation]:
+        """Fills in what people lack. What the caller gave stays."""
+        models, image = self._models, seen.image
+        entities: Sequence[Entity] = seen.entities
+        if not seen.keyframe:
+            return replace(seen, entities=tuple(map(self._carried, entities)))
         if models.head_detector and any(map(_lacks_head, entities)):
             with self._stopwatch.lap("heads"):
-                entities = _with_detected_heads(models.head_detector, image, entities)
+                entities = _with_heads((yield from models.head_detector.detect(image)), entities)
         if models.person:
-            entities = self._with_bodies(models.person, image, entities, time)
-        if models.follower:
+            entities = yield from self._with_bodies(models.person, image, entities, seen.time)
+        if follower := models.follower:
             with self._stopwatch.lap("gaze"):
-                entities = self._with_gaze(models.follower, image, entities)
+                entities = yield from follower.step(image, entities, self._states, self._bodies)
         self._latest = {entity.id: entity for entity in entities if entity.label == PERSON}
-        return tuple(entities)
-
-    def carry(self, entities: Sequence[Entity]) -> tuple[Entity, ...]:
-        """The same for a frame between keyframes, from the last keyframe."""
-        return tuple(map(self._carried, entities))
+        return replace(seen, entities=tuple(entities))
 
     def _carried(self, entity: Entity) -> Entity:
         if entity.id not in self._latest or entity.label != PERSON:
@@ -90,6 +87,7 @@ class GazeStage:
         return replace(
             known,
             score=entity.score,
+            zones=entity.zones,
             head=entity.head or known.head,
             gaze=entity.gaze or known.gaze,
             hands=entity.hands if any(entity.hands) else known.hands,
@@ -99,7 +97,7 @@ class GazeStage:
 
     def _with_bodies(
         self, network: PersonNetwork, image: Image, entities: Sequence[Entity], time: float
-    ) -> list[Entity]:
+    ) -> Work[list[Entity]]:
         models = self._models
         wanting = [
             entity
@@ -117,35 +115,12 @@ class GazeStage:
         }
         if chosen := wanting[: self._budget]:
             with self._stopwatch.lap("person"):
-                for person, body in zip(chosen, network(image, chosen, time), strict=True):
+                found = yield from network.examine(image, chosen, time)
+                for person, body in zip(chosen, found, strict=True):
                     bodies[person.id] = body.steadied(bodies.get(person.id))
                     self._turns[person.id] = time
         self._bodies, self._budget = bodies, models.budget
         return [bodies[e.id].describe(e, models.actions) if e.id in bodies else e for e in entities]
-
-    def _with_gaze(
-        self, follower: Follower, image: Image, entities: Sequence[Entity]
-    ) -> Sequence[Entity]:
-        if not self._models.follows_bodies:
-            return follower.step(image, entities, self._states)
-        # A head that the caller gave is not enough here: the network must have made it out too.
-        seen = {key for key, body in self._bodies.items() if body.has_head}
-        judged = [e if e.id in seen or not e.head else replace(e, head=None) for e in entities]
-        rows = list(heads_to_follow(image, judged))
-        bodies = [self._bodies[entities[row].id] for row in rows]
-        followed = follower.step(image, judged, self._states, Cues(entities, rows, bodies))
-        result = list(entities)
-        for row, body in zip(rows, bodies, strict=True):
-            if gaze := followed[row].gaze:
-                length = max(float(np.linalg.norm(body.direction)), 1e-6)
-                gaze = replace(
-                    gaze,
-                    origin=tuple(body.points[EYES, :2].tolist()),
-                    direction=tuple((body.direction / length).tolist()),
-                    confidence=min(length, 1.0),
-                )
-                result[row] = replace(entities[row], gaze=gaze)
-        return result
 
 
 def _extent(entity: Entity) -> float:
@@ -157,10 +132,7 @@ def _lacks_head(entity: Entity) -> bool:
     return entity.label == PERSON and not entity.head and not entity.gaze
 
 
-def _with_detected_heads(
-    detector: Detector, image: Image, entities: Sequence[Entity]
-) -> list[Entity]:
-    found = detector(image)
+def _with_heads(found: Detections, entities: Sequence[Entity]) -> list[Entity]:
     is_head = np.array([label == "head" for label in found.labels], bool)
     heads, scores = found.boxes[is_head], found.scores[is_head]
     rows = [row for row, entity in enumerate(entities) if entity.label == PERSON]

@@ -6,8 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Image, Ints
 from hoiedge.backends.offer import Offer
+from hoiedge.core.arrays import Array, Floats, Image, Ints
 from hoiedge.results import Box
 
 VIEW_SIZE = 224

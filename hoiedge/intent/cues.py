@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats
+from hoiedge.core.arrays import Array, Floats
+from hoiedge.core.labels import Vocabulary
 from hoiedge.intent import skeleton
 from hoiedge.intent.frames import HEAD_METRES, Frame
 from hoiedge.intent.handling import MEMORY, PER_OBJECT, Handling, Trend
-from hoiedge.labels import Vocabulary
 
 _HOLD = 0.5
 """Seconds for which a lost joint stays where it was last seen."""

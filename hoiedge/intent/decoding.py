@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.arrays import Floats
+from hoiedge.core.arrays import Floats
 from hoiedge.errors import InputError, UsageError
 from hoiedge.intent.cues import CueReader
 from hoiedge.intent.energy import Describer, Energy, Evidence
-from hoiedge.intent.estimate import TERMS, Intent
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.network import log_softmax
 from hoiedge.intent.search import WIDTH, Lattice, Search
+from hoiedge.intent.terms import TERMS
+from hoiedge.results import Intent
 
 TRUST = 0.1
 """The weight of a path's energy in a task's probability; the terms overlap, and so overstate."""

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Ints
+from hoiedge.core.arrays import Floats, Ints
+from hoiedge.core.labels import Vocabulary
 from hoiedge.intent.cues import Cues
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.model import IntentModel, Links
 from hoiedge.intent.network import Network
 from hoiedge.intent.scene import Scene, Sights, gazed
 from hoiedge.intent.skeleton import unit
-from hoiedge.labels import Vocabulary
 
 Describer = Callable[[Frame, Floats], Floats]
 """The appearance [N, D] of a frame's colour picture around pixels [N, 2]."""

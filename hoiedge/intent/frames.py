@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Image
+from hoiedge.core.arrays import Array, Floats, Image
 from hoiedge.results import Box, Entity, Point
 
 HEAD_METRES = 0.22

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Ints
+from hoiedge.core.arrays import Floats, Ints
 
 PRIOR = 8.0
 """How many independent observations the pooled estimate counts for in each member."""

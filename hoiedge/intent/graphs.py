@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
+from hoiedge.core.arrays import Array, Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge import boxes
-from hoiedge.arrays import Floats
+from hoiedge.core import boxes
+from hoiedge.core.arrays import Floats
 from hoiedge.intent.frames import Frame
 
 MEMORY = 30.0

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hoiedge.arrays import Floats
+from hoiedge.core.arrays import Floats
 
 
 def minimise(

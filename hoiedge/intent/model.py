@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hoiedge.arrays import Floats, Ints
+from hoiedge.core.arrays import Floats, Ints
+from hoiedge.core.files import atomic
 from hoiedge.errors import BundleError
-from hoiedge.files import atomic
 from hoiedge.intent.gaussians import Dynamics, Gaussians
 from hoiedge.intent.graphs import TaskGraph
 from hoiedge.intent.network import Network

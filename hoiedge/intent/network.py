@@ -6,7 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
+from hoiedge.core.arrays import Array, Floats, Ints
 from hoiedge.intent.lbfgs import minimise
 
 _CLIP = 5.0

@@ -6,11 +6,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Floats, Image
-from hoiedge.backends.engine import Backend, Engine
+from hoiedge.backends.backend import Backend
 from hoiedge.bundles.manifest import DEVICES, Graph, Variant
+from hoiedge.core.arrays import Floats, Image
+from hoiedge.core.engine import Engine
+from hoiedge.core.files import atomic, cache_folder, sha256
 from hoiedge.errors import BundleError
-from hoiedge.files import atomic, cache_folder, sha256
 from hoiedge.intent.frames import Frame
 
 BACKBONE = (

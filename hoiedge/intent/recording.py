@@ -10,14 +10,14 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
-from hoiedge.arrays import Array, Floats
-from hoiedge.bundles.manifest import Count, Probability, Rate, Record
-from hoiedge.checks import checked_entities
+from hoiedge.bundles.manifest import Count, Probability, Rate, Schema
+from hoiedge.core.arrays import Array, Floats
+from hoiedge.core.checks import checked_entities
+from hoiedge.core.files import read_text
+from hoiedge.core.labels import tidy
 from hoiedge.errors import InputError, UsageError
-from hoiedge.files import read_text
 from hoiedge.intent.frames import Camera, Frame, Recording
 from hoiedge.intent.skeleton import ORDERS, from_order
-from hoiedge.labels import tidy
 from hoiedge.results import Box, Entity, Point
 
 FORMAT = 1
@@ -34,19 +34,19 @@ class _Version(msgspec.Struct):
     format: int
 
 
-class _Camera(Record, frozen=True):
+class _Camera(Schema, frozen=True):
     fx: Rate
     fy: Rate
     cx: float
     cy: float
 
 
-class _Skeleton(Record, frozen=True):
+class _Skeleton(Schema, frozen=True):
     order: Literal["kinect_v1", "kinect_v2", "upper_body"]
     y: Literal["up", "down"]
 
 
-class _Header(Record, frozen=True):
+class _Header(Schema, frozen=True):
     format: int
     size: tuple[Count, Count] | None = None
     camera: _Camera | None = None
@@ -56,14 +56,14 @@ class _Header(Record, frozen=True):
     task: str | None = None
 
 
-class _Object(Record, frozen=True):
+class _Object(Schema, frozen=True):
     id: int
     label: str
     box: Box
     score: Probability = 1.0
 
 
-class _Line(Record, frozen=True):
+class _Line(Schema, frozen=True):
     time: float
     color: str | None = None
     depth: str | None = None

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge import boxes
-from hoiedge.arrays import Array, Floats
+from hoiedge.core import boxes
+from hoiedge.core.arrays import Array, Floats
 from hoiedge.intent.cues import Cues
 from hoiedge.intent.frames import HEAD_METRES, Frame
 from hoiedge.intent.skeleton import unit

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Ints
+from hoiedge.core.arrays import Floats, Ints
 from hoiedge.intent.gaussians import Dynamics
 from hoiedge.intent.graphs import TaskGraph
 

@@ -7,7 +7,7 @@ for a joint that is missing.
 import numpy as np
 
 from hoiedge import results
-from hoiedge.arrays import Array, Floats
+from hoiedge.core.arrays import Array, Floats
 
 JOINTS = (
     *results.JOINTS,

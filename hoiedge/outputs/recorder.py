@@ -10,17 +10,16 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from hoiedge.arrays import Image
+from hoiedge.core.arrays import Image
 from hoiedge.errors import UsageError
 from hoiedge.events import COLUMNS, Event
+from hoiedge.outputs.drawing import draw
 from hoiedge.outputs.paths import STDOUT, check_outputs, check_text_name
 from hoiedge.outputs.rows import CsvWriter, JsonLinesWriter
 from hoiedge.outputs.summary import Summary
-from hoiedge.relations import motion
-from hoiedge.results import Result
-from hoiedge.source import Source
-from hoiedge.video.drawing import draw
-from hoiedge.video.writer import VideoWriter
+from hoiedge.outputs.video import VideoWriter
+from hoiedge.results import SPATIAL_PREDICATES, Result
+from hoiedge.sources.source import Source
 
 log = logging.getLogger(__name__)
 
@@ -104,7 +103,7 @@ class Recorder(ExitStack):
 
     def started(self, event: Event) -> None:
         """A camera's table would come only when it is stopped, so its verbs are told at once."""
-        if event.captured and not event.horizon and event.predicate not in motion.PREDICATES:
+        if event.captured and not event.horizon and event.predicate not in SPATIAL_PREDICATES:
             when = datetime.fromtimestamp(event.captured)
             what = f"{event.subject} {event.predicate} {event.object} {event.score:.2f}"
             line = f"{when:%Y-%m-%d %H:%M:%S} {event.source}: {what}"

@@ -8,8 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hoiedge.events import Event
-from hoiedge.relations import motion
-from hoiedge.results import Result
+from hoiedge.results import SPATIAL_PREDICATES, Result
 
 _ROWS = 20
 _SPATIAL_ROWS = 5
@@ -34,7 +33,7 @@ class Summary:
             "ahead"
             if event.horizon
             else "spatial"
-            if event.predicate in motion.PREDICATES
+            if event.predicate in SPATIAL_PREDICATES
             else "now"
         )
         heapq.heappush(self._best[kind], (event.keyframes * event.score, -self._count, event))

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hoiedge.arrays import Floats
 from hoiedge.backends.offer import Offer
+from hoiedge.core.arrays import Floats
 from hoiedge.relations.keyframe import Keyframe
 
 

@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Image, Ints
 from hoiedge.backends.offer import Offer
-from hoiedge.boxes import boxes_of, union
-from hoiedge.labels import Vocabulary
+from hoiedge.core.arrays import Floats, Image, Ints
+from hoiedge.core.boxes import boxes_of, union
+from hoiedge.core.labels import Vocabulary
 from hoiedge.results import HEATMAP_SIZE, Entity
 
 MASK_SIZE = 27

@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats
-from hoiedge.backends.engine import Engine, Tensor
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.offer import require
-from hoiedge.labels import Vocabulary
+from hoiedge.core.arrays import Array, Floats
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.engine import Engine, Tensor
+from hoiedge.core.labels import Vocabulary
+from hoiedge.core.stage import Request, Work
 from hoiedge.relations.bodies import Bodies
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
-from hoiedge.timing import Stopwatch
 
 
 @dataclass(frozen=True)
@@ -24,11 +25,11 @@ class Encoded:
 
     members: Members
     tokens: tuple[Mapping[str, Array], ...]
-    """Each head's spatial outputs."""
+    """Each predictor's spatial outputs."""
 
 
 @dataclass(frozen=True)
-class _Head:
+class _Predictor:
     spatial: Engine
     temporal: Engine
     columns: list[int]
@@ -49,54 +50,57 @@ class RelationModel:
         self._actions = gaze.actions if gaze else ()
         self.horizons: list[float] = []
         self._features = {role: engines[role] for role in self.spec.features}
-        self._heads: list[_Head] = []
+        self._predictors: list[_Predictor] = []
         offered = {*Keyframe.names(), *Bodies.names()}
         for role, engine in self._features.items():
             require(role, "input", engine.inputs, offered)
             offered.update(engine.outputs)
-        for head in self.spec.heads:
-            columns = [k for k, h in enumerate(head.horizons) if horizons is None or h in horizons]
+        for spec in self.spec.predictors:
+            columns = [k for k, h in enumerate(spec.horizons) if horizons is None or h in horizons]
             if not columns:
                 continue
-            spatial, temporal = engines[head.spatial], engines[head.temporal]
-            require(head.spatial, "input", spatial.inputs, offered)
+            spatial, temporal = engines[spec.spatial], engines[spec.temporal]
+            require(spec.spatial, "input", spatial.inputs, offered)
             windowed = {*offered, *spatial.outputs, *Window.names(), *WindowIndex.names()}
-            require(head.temporal, "input", temporal.inputs, windowed)
-            require(head.temporal, "output", ("probabilities",), set(temporal.outputs))
-            self._heads.append(_Head(spatial, temporal, columns))
-            self.horizons += [head.horizons[k] for k in columns]
+            require(spec.temporal, "input", temporal.inputs, windowed)
+            require(spec.temporal, "output", ("probabilities",), set(temporal.outputs))
+            self._predictors.append(_Predictor(spatial, temporal, columns))
+            self.horizons += [spec.horizons[k] for k in columns]
 
     def new_cache(self) -> deque[Encoded]:
         return deque(maxlen=self.spec.window)
 
-    def features(self, keyframe: Keyframe, stopwatch: Stopwatch) -> Mapping[str, Tensor]:
+    def features(self, keyframe: Keyframe, stopwatch: Stopwatch) -> Work[Mapping[str, Tensor]]:
         """What the keyframe offers, with the outputs of the feature graphs added."""
         made: dict[str, Tensor] = {}
         offered = _chain(made, keyframe, Bodies(keyframe, self._actions))
         for role, engine in self._features.items():
             with stopwatch.lap(role):
-                made.update(engine.run(offered))
+                made.update((yield Request(engine, offered)))
         return offered
 
-    def step(self, keyframe: Keyframe, cache: deque[Encoded], stopwatch: Stopwatch) -> Floats:
+    def step(self, keyframe: Keyframe, cache: deque[Encoded], stopwatch: Stopwatch) -> Work[Floats]:
         """Add the keyframe to the cache; return probabilities [pairs, horizons, predicates].
 
         A graph gives a negative number for what it does not predict.
         """
         members = Members.of(keyframe.pair_keys, [keyframe.entities[k].id for k in keyframe.people])
         if not members.pairs:
-            cache.append(Encoded(members, ({},) * len(self._heads)))
+            cache.append(Encoded(members, ({},) * len(self._predictors)))
             return np.zeros((0, len(self.horizons), len(self.spec.predicates)), np.float32)
-        offered = self.features(keyframe, stopwatch)
+        offered = yield from self.features(keyframe, stopwatch)
         with stopwatch.lap("spatial"):
-            cache.append(Encoded(members, tuple(head.spatial.run(offered) for head in self._heads)))
+            encodings = []
+            for predictor in self._predictors:
+                encodings.append((yield Request(predictor.spatial, offered)))
+            cache.append(Encoded(members, tuple(encodings)))
         with stopwatch.lap("temporal"):
             index = WindowIndex([encoded.members for encoded in cache], self.spec.window)
             probabilities = []
-            for number, head in enumerate(self._heads):
+            for number, predictor in enumerate(self._predictors):
                 tokens = [encoded.tokens[number] for encoded in cache]
-                outputs = head.temporal.run(
-                    _chain(Window(index, tokens), index, tokens[-1], offered)
+                outputs = yield Request(
+                    predictor.temporal, _chain(Window(index, tokens), index, tokens[-1], offered)
                 )
-                probabilities.append(outputs["probabilities"][:, head.columns])
+                probabilities.append(outputs["probabilities"][:, predictor.columns])
         return np.concatenate(probabilities, 1)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
-from hoiedge.boxes import boxes_of, centres, gap, sizes
-from hoiedge.results import PERSON, Entity
+from hoiedge.core.arrays import Array, Floats, Ints
+from hoiedge.core.boxes import boxes_of, centres, gap, sizes
+from hoiedge.results import PERSON, Entity, Point
 
-PREDICATES = ("next_to", "towards", "away")
 _NEAR = 0.2
 _FAR = 3.0
 _SPEED = 0.25
@@ -28,8 +27,11 @@ class Motion:
     def __init__(self) -> None:
         self._history: deque[tuple[float, dict[int, Array]]] = deque()
 
-    def step(self, entities: Sequence[Entity], pairs: Ints, time: float, camera: Floats) -> Floats:
-        """Scores [pairs, 3]. `camera` is how far the scenery has moved in the picture in all."""
+    def step(self, entities: Sequence[Entity], pairs: Ints, time: float, camera: Point) -> Floats:
+        """Scores [pairs, `SPATIAL_PREDICATES`].
+
+        `camera` is how far the scenery has moved in the picture in all.
+        """
         boxes = boxes_of(entities)
         velocity = self._velocities(entities, boxes, time, camera)
         subject, other = boxes[pairs.T]
@@ -54,7 +56,7 @@ class Motion:
         return np.stack([near, *moving], 1)
 
     def _velocities(
-        self, entities: Sequence[Entity], boxes: Floats, time: float, camera: Floats
+        self, entities: Sequence[Entity], boxes: Floats, time: float, camera: Point
     ) -> Floats:
         """[entities, 2] over the scenery, in pixels a second; NaN for a new track."""
         # The top of a box stays put when legs vanish behind a table; its centre does not.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
-from hoiedge.boxes import boxes_of, centres, gap, sizes
+from hoiedge.core.arrays import Array, Floats, Ints
+from hoiedge.core.boxes import boxes_of, centres, gap, sizes
 from hoiedge.results import PERSON, Entity
 
 

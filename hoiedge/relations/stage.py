@@ -1,17 +1,19 @@
 """One stream's interactions: from a keyframe's entities to the predicates reported."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Image, Ints
+from hoiedge.core.arrays import Floats, Ints
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import Observation, Work
 from hoiedge.relations import motion
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.pairs import find_pairs
-from hoiedge.results import Entity, Interaction
+from hoiedge.results import SPATIAL_PREDICATES, Entity, Interaction
 from hoiedge.settings import Settings
-from hoiedge.timing import Stopwatch
 
 
 class RelationStage:
@@ -21,23 +23,38 @@ class RelationStage:
         self._stopwatch = stopwatch
         self._cache = model.new_cache()
         self._motion = motion.Motion()
+        self._latest: tuple[Interaction, ...] = ()
+        self._truncated = False
 
-    def step(
-        self, image: Image, entities: Sequence[Entity], time: float, camera: Floats
-    ) -> tuple[tuple[Interaction, ...], bool]:
+    def step(self, seen: Observation) -> Work[Observation]:
+        if seen.keyframe:
+            interactions, self._truncated = yield from self._judge(seen)
+            self._latest = interactions
+        else:
+            now = {entity.id: entity for entity in seen.entities}
+            interactions = tuple(
+                Interaction(now[i.subject.id], i.predicate, now[i.object.id], i.score, i.horizon)
+                for i in self._latest
+                if i.subject.id in now and i.object.id in now
+            )
+        if self._settings.zones_only:
+            interactions = tuple(i for i in interactions if i.zones)
+        return replace(seen, interactions=interactions, truncated=self._truncated)
+
+    def _judge(self, seen: Observation) -> Work[tuple[tuple[Interaction, ...], bool]]:
         """The interactions, by horizon and then score; and whether pairs were left out."""
-        model = self._model
+        model, entities = self._model, seen.entities
         pairs, truncated = find_pairs(entities, model.spec.max_pairs)
         is_known = np.array([model.vocabulary.find(e.label) is not None for e in entities], bool)
         known = is_known[pairs[:, 0]] & is_known[pairs[:, 1]]
-        keyframe = Keyframe(image, entities, pairs[known], model.vocabulary)
-        scores = model.step(keyframe, self._cache, self._stopwatch)
+        keyframe = Keyframe(seen.image, entities, pairs[known], model.vocabulary)
+        scores = yield from model.step(keyframe, self._cache, self._stopwatch)
         found = self._select(entities, pairs[known], scores, model.horizons, model.spec.predicates)
         if 0 in self._settings.horizons:
             # The tracks speak only where the model cannot: on classes or predicates that it lacks.
-            scores = self._motion.step(entities, pairs, time, camera)
-            scores[known[:, None] & np.isin(motion.PREDICATES, model.spec.predicates)] = -1
-            found += self._select(entities, pairs, scores[:, None], [0], motion.PREDICATES)
+            scores = self._motion.step(entities, pairs, seen.time, seen.camera)
+            scores[known[:, None] & np.isin(SPATIAL_PREDICATES, model.spec.predicates)] = -1
+            found += self._select(entities, pairs, scores[:, None], [0], SPATIAL_PREDICATES)
         return tuple(sorted(found, key=lambda i: (i.horizon, -i.score))), truncated
 
     def _select(

@@ -9,8 +9,8 @@ from functools import cached_property
 
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
 from hoiedge.backends.offer import Offer
+from hoiedge.core.arrays import Array, Floats, Ints
 from hoiedge.relations.keyframe import PairKey
 
 
@@ -32,7 +32,7 @@ class Members:
 class WindowIndex(Offer):
     """Where the current keyframe's P pairs and N people are in the earlier ones.
 
-    It depends on no weights, so all heads share it, as does training.
+    It depends on no weights, so all predictors share it, as does training.
     """
 
     def __init__(self, keyframes: Sequence[Members], length: int) -> None:
@@ -79,7 +79,7 @@ class WindowIndex(Offer):
 
 
 class Window(Offer):
-    """One head's cached tokens, laid out by an index. What is absent is zeros."""
+    """One predictor's cached tokens, laid out by an index. What is absent is zeros."""
 
     def __init__(self, index: WindowIndex, tokens: Sequence[Mapping[str, Array]]) -> None:
         """`tokens` has the spatial graph's outputs per keyframe; none where it had no pair."""

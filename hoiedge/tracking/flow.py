@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Image
-from hoiedge.boxes import centres, sizes
-from hoiedge.video.scaling import scaled
+from hoiedge.core.arrays import Array, Floats, Image
+from hoiedge.core.boxes import centres, sizes
+from hoiedge.core.scaling import scaled
 
 _LONG_SIDE = 640
 _MAX_ERROR = 24

@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hoiedge.arrays import Floats, Image, Ints
-from hoiedge.boxes import areas, centres, iou, sizes
+from hoiedge.core.arrays import Floats, Image, Ints
+from hoiedge.core.boxes import areas, centres, iou, sizes
 from hoiedge.detection.detector import Detections
 from hoiedge.kernels import assign, match_boxes
 from hoiedge.results import PERSON, Box, Entity
-from hoiedge.tracking.calm import Snapshot
 from hoiedge.tracking.flow import Flow
+from hoiedge.tracking.static import Snapshot
 
 _SUPPORT_MEMORY = 1.0
 _SHOWN = 0.45
@@ -90,7 +90,7 @@ class Tracker:
         self._corrected = -math.inf
         self._settled: Snapshot | None = None
         """The latest correction, if it held no surprise and the flow has lost nothing since."""
-        self._spared = 0.0
+        self._skipped = 0.0
         """Seconds since that correction for which the flow has stood in for the detector."""
         self._tracks: list[_Track] = []
         # Per track: its box, its velocity, and its top speed over the scenery of late, per second.
@@ -116,7 +116,8 @@ class Tracker:
             self._speeds = np.maximum(speeds, self._speeds * math.exp(-elapsed / 2))
         widths = sizes(self._boxes).min(1)
         for row in np.flatnonzero(lost):
-            # A thing that vanishes may have been struck. Among its like, a guess would swap IDs.
+            # An object that vanishes may have been struck, so it is looked for farther away.
+            # Skip this when others share its class: a wrong guess would swap their IDs.
             track = self._tracks[row]
             if track.support >= _SHOWN:
                 self._settled = None
@@ -126,13 +127,13 @@ class Tracker:
         fastest = np.maximum(self._speeds, np.hypot(*self._velocities.T)).clip(1e-6)
         self._rest = float((_STEP * widths / fastest).min(initial=_LONGEST_REST))
 
-    def spares_detection(self) -> bool:
-        """Whether all is so calm that a detection which is due may be left out. Never twice."""
-        settled, self._settled = self._settled, None
-        if settled is None or not settled.explains(self._snapshot()):
-            return False
-        self._spared = self._time - self._corrected
-        return True
+    def is_static(self) -> bool:
+        """Whether optical flow explains all that has changed since the last detection."""
+        return self._settled is not None and self._settled.explains(self._snapshot())
+
+    def skip_detection(self) -> None:
+        """So that the time until now does not count against the tracks' support."""
+        self._skipped = self._time - self._corrected
 
     def _snapshot(self) -> Snapshot:
         assert self._flow.grey is not None
@@ -143,7 +144,7 @@ class Tracker:
         self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])
         matches = self._associate(found)
         evidence = ((found.scores - self._low) / max(self._sure - self._low, 1e-6)).clip(0, 1)
-        memory = math.exp((self._corrected + self._spared - self._time) / _SUPPORT_MEMORY)
+        memory = math.exp((self._corrected + self._skipped - self._time) / _SUPPORT_MEMORY)
         for track, row in zip(self._tracks, matches.tolist(), strict=True):
             track.missed = row < 0
             track.support *= memory
@@ -157,7 +158,7 @@ class Tracker:
         # Whatever has just come or gone needs the next detection to confirm it.
         unsettled = any(not t.id or (t.missed and t.support >= _SHOWN) for t in self._tracks)
         self._settled = None if unsettled else self._snapshot()
-        self._corrected, self._spared = self._time, 0.0
+        self._corrected, self._skipped = self._time, 0.0
         for track in self._tracks:
             if not track.id and track.support >= _SHOWN:
                 track.id = self._last_id = self._last_id + 1

@@ -6,8 +6,7 @@ import onnxruntime
 import pytest
 from msgspec.structs import replace
 
-from hoiedge import doctor
-from hoiedge.backends import cuda, installing
+from hoiedge.backends import cuda, doctor, installing
 from hoiedge.backends.select import open_backend
 from hoiedge.backends.tensorrt import gpu
 from hoiedge.errors import DeviceError, UsageError

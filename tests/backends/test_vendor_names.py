@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from hoiedge.files import atomic
+from hoiedge.core.files import atomic
 from tests.backends import fake_cuda, fake_tensorrt
 from tests.support import ROOT
 

@@ -14,7 +14,7 @@ from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.bundles import hub, starter
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.writer import new_bundle
-from hoiedge.files import sha256
+from hoiedge.core.files import sha256
 from hoiedge_export.detectors.transformers import TransformersDetector
 from hoiedge_export.starter.detector import DETR
 from tests.support import texture

@@ -14,9 +14,8 @@ import pytest
 
 from hoiedge import Entity, Gaze, HoiEdgeError, Interaction, Pipeline, Result
 from hoiedge.cpp import cmake
-from hoiedge.intent.estimate import Intent
-from hoiedge.results import Load
-from hoiedge.video.sources import read_frames
+from hoiedge.results import Intent, Load
+from hoiedge.sources.recorded import read_frames
 from hoiedge.zones import Zone
 from tests.cpp.mirror import plain
 from tests.support import ROOT, data, hoiedge, texture, write_video

@@ -2,8 +2,8 @@ import runpy
 
 import pytest
 
-from hoiedge.datasets.reading import Reader
 from hoiedge.errors import InputError
+from hoiedge.formats.datasets.reading import Reader
 from tests.support import ROOT, write_lines
 
 ENTITIES = [

@@ -3,13 +3,13 @@ import json
 import numpy as np
 import pytest
 
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.footage import frames_of
-from hoiedge.datasets.labelled import usual_rate
-from hoiedge.datasets.reading import Reader
-from hoiedge.datasets.splits import read_splits
+from hoiedge.core.clocks import Cadence
 from hoiedge.errors import InputError, UsageError
-from hoiedge.timing import Cadence
+from hoiedge.evaluation.footage import frames_of
+from hoiedge.evaluation.splits import read_splits
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.formats.datasets.labelled import usual_rate
+from hoiedge.formats.datasets.reading import Reader
 from tests.support import hoiedge, write_lines, write_video
 
 PERSON = {"id": 1, "label": "person", "box": [0, 0, 20, 30]}

@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 import pytest
 
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.footage import frames_of, with_footage
-from hoiedge.datasets.pickles import read_pickle
-from hoiedge.datasets.reading import Reader
 from hoiedge.errors import InputError
+from hoiedge.evaluation.footage import frames_of, with_footage
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.formats.datasets.pickles import read_pickle
+from hoiedge.formats.datasets.reading import Reader
 from tests.datasets.samples import corners, genome_object, write_genome
 from tests.support import data
 

@@ -5,11 +5,11 @@ import pytest
 import torch
 from torchvision.ops import batched_nms
 
-from hoiedge.boxes import sizes
 from hoiedge.bundles.manifest import DetectorSpec, Resize
+from hoiedge.core.boxes import sizes
+from hoiedge.core.labels import Vocabulary, tidy
 from hoiedge.detection.detector import Detector, suppress
 from hoiedge.detection.pose import heads_and_hands
-from hoiedge.labels import Vocabulary, tidy
 from hoiedge_export.detectors.pack import match_classes
 from hoiedge_export.paper.vocabularies import VIDHOI_CLASSES
 

@@ -8,6 +8,7 @@ import pytest
 from hoiedge import Entity
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.backends.verify import picture
+from hoiedge.core.stage import complete
 from hoiedge.errors import InputError
 from hoiedge.gaze.follower import Follower
 from hoiedge_export.conformance import tensorrt_faults
@@ -24,7 +25,7 @@ def test_heatmaps_equal_the_files_own(tmp_path, inout):
     image = picture(180, 320)
     heads = np.array([[20, 10, 60, 50], [200, 90, 230, 130], [300, -10, 340, 30]], np.float32)
     people = [Entity(k, "person", (0, 0, 320, 180), head=tuple(h)) for k, h in enumerate(heads)]
-    followed = Follower(CpuEngine(wrapped.SerializeToString())).step(image, people, {})
+    followed = complete(Follower(CpuEngine(wrapped.SerializeToString())).step(image, people, {}))
 
     planes = cv2.resize(image.astype(np.float32), (96, 64)).transpose(2, 0, 1)[None]
     fractions = (heads / np.float32([320, 180, 320, 180])).clip(0, 1)[None]

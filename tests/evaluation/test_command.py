@@ -6,12 +6,12 @@ from xml.etree import ElementTree
 
 import pytest
 
-from hoiedge.datasets.reading import Reader
 from hoiedge.errors import InputError, UsageError
 from hoiedge.evaluation.evaluate import Evaluation
-from hoiedge.evaluation.plot import write_plot
+from hoiedge.formats.datasets.reading import Reader
+from hoiedge.outputs.plot import write_plot
 from hoiedge.pipeline import Pipeline
-from hoiedge.video.sources import read_frames
+from hoiedge.sources.recorded import read_frames
 from tests.evaluation.parity import as_lines, modes
 from tests.support import data, hoiedge, read_lines, write_lines, write_video
 

@@ -6,8 +6,8 @@ import sys
 import numpy as np
 import pytest
 
-from hoiedge.video.pixels import to_bgr
-from tests.live.servers import RIDING, Riding, free_port, listens, pictures, program, until
+from hoiedge.core.pixels import to_bgr
+from tests.sources.servers import RIDING, Riding, free_port, listens, pictures, program, until
 from tests.support import ROOT, write_lines, write_video
 
 

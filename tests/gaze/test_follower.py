@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 import torch
 
+from hoiedge.core.stage import complete
 from hoiedge.errors import BundleError
 from hoiedge.gaze.follower import Follower
 from hoiedge.gaze.views import Views
@@ -37,7 +38,7 @@ def test_state_follows_each_track_and_goes_with_it():
     follower = Follower(graph)
 
     def steps(*people):
-        followed = follower.step(IMAGE, people, states)
+        followed = complete(follower.step(IMAGE, people, states))
         return [entity.gaze and int(entity.gaze.heatmap[3].argmax()) for entity in followed]
 
     assert steps(person(1)) == [1]
@@ -56,23 +57,26 @@ def test_only_heads_in_view_and_without_gaze_are_followed():
         person(3, head=(5, 5, 5.5, 20)),
         Entity(4, "cup", (0, 0, 9, 9), head=(0, 0, 9, 9)),
     ]
-    *same, cut = Follower(Counter()).step(IMAGE, [*others, person(5, head=(-9, -9, 9, 9))], {})
+    *same, cut = complete(
+        Follower(Counter()).step(IMAGE, [*others, person(5, head=(-9, -9, 9, 9))], {})
+    )
     assert same == others
     assert cut.gaze.point == (6, 7)
 
 
-def test_further_offers_in_frame_and_a_flat_heatmap():
+def test_in_frame_and_a_flat_heatmap():
     class Echo:
-        inputs, outputs = ("maps",), ("heatmaps", "in_frame")
+        inputs, outputs = ("heads",), ("heatmaps", "in_frame")
 
         def run(self, offered):
-            return {"heatmaps": offered["maps"], "in_frame": np.array([0.25, 0.5])}
+            maps = np.stack([np.eye(64), np.ones((64, 64))])
+            return {"heatmaps": maps, "in_frame": np.array([0.25, 0.5])}
 
-    with pytest.raises(BundleError, match="input maps"):
-        Follower(Echo())
-    extra = {"maps": np.stack([np.eye(64), np.ones((64, 64))])}
-    peaked, flat = Follower(Echo(), ["maps"]).step(IMAGE, [person(1), person(2)], {}, extra)
+    peaked, flat = complete(Follower(Echo()).step(IMAGE, [person(1), person(2)], {}))
     assert peaked.gaze.in_frame == 0.25 and flat.gaze is None
+    Echo.inputs = ("eyes",)
+    with pytest.raises(BundleError, match="input eyes"):
+        Follower(Echo())
 
 
 @pytest.mark.parametrize("size", [(1, 1), (37, 500), (224, 448), (721, 333)])

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity, Gaze
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import Observation, complete
 from hoiedge.detection.detector import Detections
 from hoiedge.gaze.body import Body
 from hoiedge.gaze.crops import CROP_SIZE, OUTSIDE, crop, windows
 from hoiedge.gaze.stage import GazeModels, GazeStage
-from hoiedge.timing import Stopwatch
 
 FRAME = np.zeros((720, 1280, 3), np.uint8)
 PERSON = Entity(1, "person", (600, 200, 700, 500))
@@ -20,7 +21,8 @@ class Network:
     def __init__(self, direction=(0.9, 0, 0), head=1.0):
         self.direction, self.head, self.batches = direction, head, []
 
-    def __call__(self, image, people, time):
+    def examine(self, image, people, time):
+        yield from ()
         self.batches.append([person.id for person in people])
         return [self.body(person.box, time) for person in people]
 
@@ -30,8 +32,16 @@ class Network:
         return Body(time, box, points, 40, np.array(self.direction), np.zeros((9, 3)), np.zeros(40))
 
 
+class Driver:
+    def __init__(self, models):
+        self._stage = GazeStage(models, Stopwatch())
+
+    def step(self, image, entities, time, keyframe=True):
+        return complete(self._stage.step(Observation(image, time, keyframe, entities))).entities
+
+
 def stage(pipeline, network):
-    return GazeStage(replace(pipeline.models.gaze, person=network), Stopwatch())
+    return Driver(replace(pipeline.models.gaze, person=network))
 
 
 @pytest.mark.parametrize("direction", [(0.9, 0, 0), (-0.9, 0, 0), (0, 0.9, -0.3), (0.6, 0.6, 0.3)])
@@ -90,7 +100,7 @@ def test_what_the_caller_gives_stays_and_heads_move_with_the_box(pipeline):
     given = replace(PERSON, id=2, head=(1, 2, 30, 40), gaze=Gaze((5, 5)), skeleton=np.ones((9, 4)))
     gaze = stage(pipeline, Network())
     first, second = gaze.step(FRAME, [PERSON, given], 0)
-    (later,) = gaze.carry([PERSON.moved_to((610, 205, 710, 505))])
+    (later,) = gaze.step(FRAME, [PERSON.moved_to((610, 205, 710, 505))], 0.1, keyframe=False)
     assert later.gaze.origin == pytest.approx(np.add(first.gaze.origin, (10, 5)))
     assert second.skeleton is given.skeleton and second.actions
     assert second == given and later.head == pytest.approx(np.add(first.head, (10, 5, 10, 5)))
@@ -99,7 +109,13 @@ def test_what_the_caller_gives_stays_and_heads_move_with_the_box(pipeline):
 def test_detected_heads_go_to_their_owners():
     boxes = np.array([[0, 0, 9, 9], [630, 200, 670, 240], [600, 200, 700, 500]], np.float32)
     found = Detections(boxes, np.array([0.9, 0.8, 0.9]), ("head", "head", "person"))
-    gaze = GazeStage(GazeModels(head_detector=lambda _: found), Stopwatch())
+
+    class Heads:
+        def detect(self, image):
+            yield from ()
+            return found
+
+    gaze = Driver(GazeModels(head_detector=Heads()))
     assert gaze.step(FRAME, [PERSON], 0)[0].head == (630, 200, 670, 240)
 
 

@@ -5,8 +5,8 @@ from unittest.mock import patch
 import pytest
 
 from benchmarks.intent_scenes import simulate
-from hoiedge.intent.episodes import episodes_of
-from hoiedge.intent.fitting import fit
+from hoiedge.intent.fitting.episodes import episodes_of
+from hoiedge.intent.fitting.fit import fit
 from tests.intent.tools import colours
 from tests.support import ROOT
 

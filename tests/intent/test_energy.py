@@ -9,10 +9,10 @@ from scipy.spatial.transform import Rotation
 from scipy.special import log_softmax
 from scipy.stats import multivariate_normal
 
+from hoiedge.core.labels import Vocabulary
 from hoiedge.intent import skeleton
 from hoiedge.intent.cues import CueReader
 from hoiedge.intent.energy import Energy
-from hoiedge.labels import Vocabulary
 from tests.intent.tools import colours
 
 

@@ -7,15 +7,15 @@ from scipy.special import softmax
 from benchmarks.intent_data import cad120, utkinect
 from hoiedge.errors import BundleError, InputError
 from hoiedge.intent.decoding import Recogniser
-from hoiedge.intent.episodes import episodes_of
-from hoiedge.intent.estimate import TERMS
-from hoiedge.intent.fitting import fit
+from hoiedge.intent.fitting.episodes import episodes_of
+from hoiedge.intent.fitting.fit import fit
+from hoiedge.intent.fitting.scoring import FRAME_BY_FRAME, REGRESSOR, WHOLE, Scores
 from hoiedge.intent.gaussians import fit_dynamics, fit_gaussians
 from hoiedge.intent.graphs import course_of, fit_graphs
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.network import fit_classifier, fit_regressor
-from hoiedge.intent.scoring import FRAME_BY_FRAME, REGRESSOR, WHOLE, Scores
 from hoiedge.intent.skeleton import unit
+from hoiedge.intent.terms import TERMS
 from tests.intent.tools import colours
 from tests.support import data
 

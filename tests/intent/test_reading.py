@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from hoiedge.errors import InputError
+from hoiedge.intent.fitting.spans import Span, labelled, read_spans
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.recording import read_recording
 from hoiedge.intent.skeleton import JOINTS
-from hoiedge.intent.spans import Span, labelled, read_spans
 
 CLEAN = [Span(0, 1.5, "locate_mug", "make_tea"), Span(1.5, 62, "check_mug", "make_tea")]
 # The joints in the order of the SDKs' own enumerations.

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from hoiedge.boxes import iou
+from hoiedge.core.boxes import iou
 from hoiedge.kernels import assign, match_boxes
 from tests.support import ROOT
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from hoiedge.labels import Vocabulary
+from hoiedge.core.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.pairs import find_pairs

@@ -10,8 +10,9 @@ import torch
 
 from hoiedge import Entity, Gaze, Pipeline
 from hoiedge.bench.scene import Scene
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import complete
 from hoiedge.errors import BundleError, InputError
-from hoiedge.timing import Stopwatch
 from hoiedge_export.calibration import sample_frames
 from hoiedge_export.paper import samples, variants
 from hoiedge_export.paper.config import ACTION_GENOME, VIDHOI
@@ -122,7 +123,7 @@ def test_cached_equals_uncached_as_tracks_come_and_go(exported, folder):
         for keyframe in random_keyframes(rng, 14):
             rows = len(keyframe.entities) + len(keyframe.pair_keys)
             model.visual = rng.random((rows, 512), np.float32)
-            found = model.step(keyframe, cache, Stopwatch())
+            found = complete(model.step(keyframe, cache, Stopwatch()))
             np.testing.assert_allclose(found, uncached.step(keyframe, model.visual), atol=2e-5)
         assert len(cache) == 4
 

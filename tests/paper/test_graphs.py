@@ -11,8 +11,8 @@ from torchvision.models.resnet import Bottleneck
 
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge_export.paper.backbone import Backbone
-from hoiedge_export.paper.conditioning import balance, conditioned
 from hoiedge_export.paper.graphs import Part, feature_parts
+from hoiedge_export.paper.int8_preparation import balance, conditioned
 from hoiedge_export.paper.rewriting import ConvProduct, Product, centre_products
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.variants import Eager, relative_error

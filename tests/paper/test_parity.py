@@ -9,8 +9,9 @@ import pytest
 import torch
 
 import hoiedge
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import complete
 from hoiedge.gaze.follower import Follower
-from hoiedge.timing import Stopwatch
 from hoiedge_export.paper.baseline import TorchFollower
 from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.paper.export import export_paper
@@ -87,7 +88,7 @@ def assert_gaze(follower, name):
         person = hoiedge.Entity(7, "person", (0, 0, 9, 9), head=tuple(head.tolist()))
         # Someone who is new at every step shares the batch, and must change nothing.
         passer = replace(person, id=8 + max(states, default=0), head=(-5, -5, 30, 40))
-        gaze = follower.step(frame, [passer, person], states)[1].gaze
+        gaze = complete(follower.step(frame, [passer, person], states))[1].gaze
         np.testing.assert_allclose(gaze.heatmap, heatmap, atol=TOLERANCE, rtol=0)
         assert np.log(gaze.in_frame / (1 - gaze.in_frame)) == pytest.approx(logit, abs=TOLERANCE)
 
@@ -110,7 +111,7 @@ def test_transformer_parity_in_the_runtime(exported, name):
     for case in read_cases(name):
         keyframe = keyframe_of(case.image, case.entities)
         model.visual = visual_of(keyframe, case.vectors)
-        scores = model.step(keyframe, cache, Stopwatch())
+        scores = complete(model.step(keyframe, cache, Stopwatch()))
         assert_scores(dict(zip(keyframe.pair_keys, scores[:, 0], strict=True)), case)
 
 

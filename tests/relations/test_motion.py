@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity
-from hoiedge.relations.motion import PREDICATES, Motion
+from hoiedge.relations.motion import Motion
 from hoiedge.relations.pairs import find_pairs
+from hoiedge.results import SPATIAL_PREDICATES
 
 
 def said(person_speed, object_speed=0, camera_speed=0, start=400, label="car", height=200):
@@ -15,7 +16,7 @@ def said(person_speed, object_speed=0, camera_speed=0, start=400, label="car", h
             Entity(2, label, (y, 0, y + 40, height)),
         ]
         scores = motion.step(entities, np.array([[0, 1]]), time, np.array([camera_speed * time, 0]))
-    return {name for name, score in zip(PREDICATES, scores[0], strict=True) if score > 0.5}
+    return {name for name, score in zip(SPATIAL_PREDICATES, scores[0], strict=True) if score > 0.5}
 
 
 @pytest.mark.parametrize("camera_speed", [0, -150, 300])

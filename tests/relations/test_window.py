@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hoiedge.labels import Vocabulary
+from hoiedge.core.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
 from hoiedge.results import Entity, Gaze

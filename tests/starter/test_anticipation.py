@@ -4,7 +4,7 @@ import torch
 
 from hoiedge import Entity, Gaze, Pipeline
 from hoiedge_export.starter import weights
-from hoiedge_export.starter.kitchen import STEP, Kitchen, Video
+from hoiedge_export.starter.cad120 import STEP, Kitchen, Video
 
 FRAME = np.zeros((480, 640, 3), np.uint8)
 HEAD, RESTING = (290, 60, 350, 140), (330.0, 400.0)

@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.clips import contacts, ids, share
 from hoiedge import Entity
-from hoiedge.video.sources import first_frame, read_frames
+from hoiedge.sources.recorded import first_frame, read_frames
 from tests.support import ROOT, data
 
 

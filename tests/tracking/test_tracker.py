@@ -3,22 +3,27 @@
 import numpy as np
 import pytest
 
-from hoiedge.boxes import iou
+from hoiedge.core.boxes import iou
 from hoiedge.detection.detector import Detections
+from hoiedge.settings import Settings
+from hoiedge.tracking.schedule import Schedule
 from hoiedge.tracking.tracker import Tracker
 from tests.support import texture
 
 RATE = 30
 
 
-def follow(seconds, boxes_at, report=None, pan=0.0, seed=0, spared=None):
+def follow(seconds, boxes_at, report=None, pan=0.0, seed=0, skipped=None):
     """Per frame, the tracker's entities and the true boxes. `report` may alter the detections.
 
-    With a list for `spared`, detections may be left out, and their times go there.
+    With a list for `skipped`, detections may be left out, and their times go there.
     """
     rng = np.random.default_rng(seed)
     world, skins = texture(rng, 360, 2400), [texture(rng, 200, 200) for _ in range(8)]
     tracker, history = Tracker(0.4, 0.85), []
+    schedule = Schedule(
+        Settings(None, frozenset(), frozenset(), 0, 2, 2, False, skipped is not None)
+    )
     for index in range(round(seconds * RATE)):
         time = index / RATE
         shift = round(pan * time)
@@ -26,10 +31,13 @@ def follow(seconds, boxes_at, report=None, pan=0.0, seed=0, spared=None):
         for skin, (_, box) in zip(skins, truth, strict=False):
             left, top, right, bottom = map(round, box)
             frame[top:bottom, left:right] = skin[: bottom - top, : right - left]
-        tracker.advance(frame, time, exact=index % 15 == 0)
-        if index % 15 == 0 and spared is not None and tracker.spares_detection():
-            spared.append(time)
-        elif index % 15 == 0:
+        schedule.advance((640, 360), time, defer=False)
+        due = schedule.detection_due()
+        tracker.advance(frame, time, exact=due)
+        if due and schedule.skips_detection(tracker.is_static):
+            tracker.skip_detection()
+            skipped.append(time)
+        elif due:
             found = [(label, box, 0.99) for label, box in truth]
             found = report(time, found) if report else found
             boxes = np.array([box for _, box, _ in found], np.float32).reshape(-1, 4)
@@ -134,26 +142,26 @@ def test_a_resting_ball_keeps_its_id_when_it_is_kicked(start):
 
 
 @pytest.mark.parametrize("pan", [0, 8])
-def test_a_calm_scene_spares_every_other_detection(pan):
-    spared = []
+def test_a_static_scene_skips_every_other_detection(pan):
+    skipped = []
     history, _ = follow(
-        4, lambda t: [("cup", box(300 - pan * t, 100, 50, 50))], pan=pan, spared=spared
+        4, lambda t: [("cup", box(300 - pan * t, 100, 50, 50))], pan=pan, skipped=skipped
     )
-    assert spared == [1, 2, 3]
+    assert skipped == [1, 2, 3]
     assert names(history) == {"cup#1"} and min(overlaps(history)) > 0.85
 
 
-def test_no_detection_is_spared_when_something_comes_or_moves_fast():
-    spared = []
+def test_no_detection_is_skipped_when_something_comes_or_moves_fast():
+    skipped = []
     history, _ = follow(
-        3, lambda t: cup(t) + [("person", box(40, 60, 70, 190))] * (t > 1.8), spared=spared
+        3, lambda t: cup(t) + [("person", box(40, 60, 70, 190))] * (t > 1.8), skipped=skipped
     )
-    assert spared == [1] and len(history[2 * RATE][0]) == 2
-    follow(3, lambda t: [("person", box(20 + 60 * t, 60, 50, 150))], spared=spared)
-    assert spared == [1]
+    assert skipped == [1] and len(history[2 * RATE][0]) == 2
+    follow(3, lambda t: [("person", box(20 + 60 * t, 60, 50, 150))], skipped=skipped)
+    assert skipped == [1]
 
 
-def test_one_miss_after_a_spared_detection_does_not_hide_a_track():
-    spared = []
-    history, _ = follow(3, cup, lambda t, found: found * (t != 1.5), spared=spared)
-    assert spared[0] == 1 and all(entities for entities, _ in history)
+def test_one_miss_after_a_skipped_detection_does_not_hide_a_track():
+    skipped = []
+    history, _ = follow(3, cup, lambda t, found: found * (t != 1.5), skipped=skipped)
+    assert skipped[0] == 1 and all(entities for entities, _ in history)

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 
-from hoiedge.bundles.manifest import GazeSpec, Graph, Head, Manifest, RelationSpec
+from hoiedge.bundles.manifest import GazeSpec, Graph, Manifest, Predictor, RelationSpec
 from hoiedge.bundles.writer import new_bundle
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.weights import seeded_model
@@ -90,7 +90,7 @@ def write_base(folder):
             keyframe_rate=1,
             detector=None,
             gaze=GazeSpec("gaze"),
-            relations=RelationSpec((), (), 1, (Head((0,), "", ""),), 0.5, 1),
+            relations=RelationSpec((), (), 1, 0.5, 1, (Predictor((0,), "", ""),)),
             graphs={"gaze": Graph((writer.add("gaze", graph),), {"people": (1, 1, 8)}, "people")},
         )
         writer.finish(manifest)

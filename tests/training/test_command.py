@@ -8,10 +8,10 @@ import torch
 
 from hoiedge import Pipeline
 from hoiedge.bundles.bundle import Bundle
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.footage import frames_of
 from hoiedge.errors import HoiEdgeError, InputError, UsageError
-from hoiedge.video.sources import read_frames
+from hoiedge.evaluation.footage import frames_of
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.sources.recorded import read_frames
 from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.tracing import trace
 from hoiedge_export.training.bundling import Packing

@@ -6,7 +6,7 @@ import torch
 from torchvision.ops import sigmoid_focal_loss
 
 from hoiedge.errors import InputError
-from hoiedge.video.sources import read_frames
+from hoiedge.sources.recorded import read_frames
 from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.loss import class_weights, focal_loss, one_against_rest

@@ -5,9 +5,9 @@ from typer.main import get_command
 
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.cli.commands.train import app
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.reading import Reader
-from hoiedge.files import sha256
+from hoiedge.core.files import sha256
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.formats.datasets.reading import Reader
 from hoiedge_export.paper.weights import load_backbone
 from hoiedge_export.training.features import FeatureCache
 

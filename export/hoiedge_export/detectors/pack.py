@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from hoiedge.arrays import Image
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.boxes import iou
 from hoiedge.bundles.manifest import DetectorSpec, Device, Graph, Variant
 from hoiedge.bundles.writer import BundleWriter
+from hoiedge.core.arrays import Image
+from hoiedge.core.boxes import iou
+from hoiedge.core.labels import Vocabulary, tidy
 from hoiedge.detection.detector import MIN_SIDE, Detections, Detector, prepare
 from hoiedge.errors import InputError, UsageError, needs_extra
-from hoiedge.labels import Vocabulary, tidy
 from hoiedge.results import PERSON
 from hoiedge_export.detectors.candidate import Candidate, Size, dimensions
 from hoiedge_export.detectors.ultralytics import load_checkpoint

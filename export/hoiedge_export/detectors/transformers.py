@@ -8,13 +8,13 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from hoiedge.arrays import Array
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.backends.verify import allowed, difference, picture
 from hoiedge.bundles.manifest import Resize
+from hoiedge.core.arrays import Array
+from hoiedge.core.labels import tidy
 from hoiedge.detection.detector import prepare
 from hoiedge.errors import InputError, UsageError
-from hoiedge.labels import tidy
 from hoiedge_export.detectors.candidate import OUTPUTS, Candidate, Size
 from hoiedge_export.foreign import folded
 from hoiedge_export.layers import fold_batch_norms, normalise

@@ -9,14 +9,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoiedge.arrays import Floats, Image
+from hoiedge.core.arrays import Floats, Image
+from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.stage import Work
+from hoiedge.gaze.body import Body
 from hoiedge.gaze.follower import Follower, gaze_from, heads_to_follow
 from hoiedge.gaze.views import VIEW_SIZE, pixel_box
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.model import RelationModel
 from hoiedge.results import Entity
 from hoiedge.stream import Models
-from hoiedge.timing import Stopwatch
 from hoiedge_export.layers import normalise
 from hoiedge_export.paper.chong import STATE_SHAPE, Chong
 from hoiedge_export.paper.reference import Reference
@@ -34,13 +36,19 @@ class TorchFollower(Follower):
         pixels = normalise(torch.tensor(image, device=self._device)[None])
         return torch.nn.functional.interpolate(pixels, VIEW_SIZE, mode="bilinear", antialias=True)
 
-    @torch.inference_mode()
     def step(
         self,
         image: Image,
         entities: Sequence[Entity],
         states: dict[int, Any],
-        extra: Mapping[str, Any] | None = None,
+        bodies: Mapping[int, Body] | None = None,
+    ) -> Work[tuple[Entity, ...]]:
+        yield from ()
+        return self._follow(image, entities, states)
+
+    @torch.inference_mode()
+    def _follow(
+        self, image: Image, entities: Sequence[Entity], states: dict[int, Any]
     ) -> tuple[Entity, ...]:
         for gone in states.keys() - {entity.id for entity in entities}:
             del states[gone]
@@ -74,7 +82,8 @@ class TorchRelations(RelationModel):
     def new_cache(self) -> Any:
         return Reference(self._backbone, self._transformers, self._cached)
 
-    def step(self, keyframe: Keyframe, cache: Any, stopwatch: Stopwatch) -> Floats:
+    def step(self, keyframe: Keyframe, cache: Any, stopwatch: Stopwatch) -> Work[Floats]:
+        yield from ()
         reference: Reference = cache
         reference.stopwatch = stopwatch
         reference.add(keyframe)

@@ -11,10 +11,10 @@ import numpy as np
 import torch
 
 from hoiedge import __version__
-from hoiedge.arrays import Array, Image
-from hoiedge.backends.engine import Engine
-from hoiedge.bundles.manifest import DEVICES, GazeSpec, Head, Manifest, Precision, RelationSpec
+from hoiedge.bundles.manifest import DEVICES, GazeSpec, Manifest, Precision, Predictor, RelationSpec
 from hoiedge.bundles.writer import new_bundle
+from hoiedge.core.arrays import Array, Image
+from hoiedge.core.engine import Engine
 from hoiedge.errors import InputError, UsageError
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
@@ -73,19 +73,19 @@ def export_paper(
             seen = perception.write(writer, config.classes, bodies=False)
         job = _Job(variants, config, frames)
         job.features(backbone)
-        heads, done = [], dict[object, Head]()
+        predictors, done = [], dict[object, Predictor]()
         for horizon, load in weights.transformers.items():
-            head = Head((horizon,), f"spatial_{horizon:g}", f"temporal_{horizon:g}")
-            if (same := done.setdefault(load, head)) is head:
-                job.transformer(load(), head)
-            variants.graphs[head.spatial] = variants.graphs[same.spatial]
-            variants.graphs[head.temporal] = variants.graphs[same.temporal]
-            heads.append(head)
+            predictor = Predictor((horizon,), f"spatial_{horizon:g}", f"temporal_{horizon:g}")
+            if (same := done.setdefault(load, predictor)) is predictor:
+                job.transformer(load(), predictor)
+            variants.graphs[predictor.spatial] = variants.graphs[same.spatial]
+            variants.graphs[predictor.temporal] = variants.graphs[same.temporal]
+            predictors.append(predictor)
         relations = RelationSpec(
             classes=config.classes,
             predicates=config.predicates,
             window=config.window,
-            heads=tuple(heads),
+            predictors=tuple(predictors),
             threshold=0.3,
             max_pairs=graphs.MAX_PAIRS,
             features=("backbone", "regions"),
@@ -194,16 +194,16 @@ class _Job:
             scores.append(reference.step(keyframe, offer["region_features"][rows]))
         return np.concatenate(scores)
 
-    def transformer(self, model: Transformer, head: Head) -> None:
+    def transformer(self, model: Transformer, predictor: Predictor) -> None:
         part, length = graphs.spatial_part(model), self._config.window
         _run(Eager(part), self._calibration)
-        self._export(head.spatial, part, _run(Eager(part), self._expected))
+        self._export(predictor.spatial, part, _run(Eager(part), self._expected))
         _add_windows(self._calibration, self._calibration_keyframes, length)
         _add_windows(self._expected, self._keyframes, length)
         expected = self._reference(model, self._expected)
         part = graphs.temporal_part(model)
         for form, engine in self._variants.write(
-            head.temporal, part, self._expected[0], self._calibration
+            predictor.temporal, part, self._expected[0], self._calibration
         ):
             _add_windows(self._found[form], self._keyframes, length)
             errors = np.abs(np.concatenate(_run(engine, self._found[form])) - expected)
@@ -212,4 +212,4 @@ class _Job:
                 figures = "mean difference", errors.mean(), _OF_BLINDNESS * blindness
             else:
                 figures = "largest difference", errors.max(), _PROBABILITY[form.precision]
-            self._variants.check(Difference(head.temporal, form, *figures))
+            self._variants.check(Difference(predictor.temporal, form, *figures))

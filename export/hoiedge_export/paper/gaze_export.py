@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from hoiedge.arrays import Array, Image
 from hoiedge.bundles.manifest import Graph
+from hoiedge.core.arrays import Array, Image
+from hoiedge.core.stage import complete
 from hoiedge.gaze.follower import Follower, States
 from hoiedge.results import PERSON
 from hoiedge_export.paper import graphs, samples
@@ -35,7 +36,7 @@ def _follow(follower: Follower, frames: Sequence[Image], steps: int) -> list[Arr
     heatmaps = []
     for frame, entities in samples.tracks(frames, [PERSON, "thing"], 2)[:steps]:
         people = [replace(entity, gaze=None) for entity in entities[:2] if entity.head]
-        for person in follower.step(frame, people, states):
+        for person in complete(follower.step(frame, people, states)):
             known = person.gaze.heatmap if person.gaze else None
             heatmaps.append(np.zeros(1) if known is None else known)
     return heatmaps

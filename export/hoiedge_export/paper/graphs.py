@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import onnx
 import torch
 
-from hoiedge.arrays import Array
+from hoiedge.core.arrays import Array
 from hoiedge_export.paper.backbone import STRIDE, Backbone
 from hoiedge_export.paper.chong import STATE_SHAPE, Chong
 from hoiedge_export.paper.transformer import Transformer

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from hoiedge.arrays import Array, Floats
+from hoiedge.core.arrays import Array, Floats
+from hoiedge.core.clocks import Stopwatch
 from hoiedge.relations.keyframe import Keyframe
-from hoiedge.timing import Stopwatch
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.transformer import Transformer
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from hoiedge.arrays import Image
 from hoiedge.bench.scene import Scene
-from hoiedge.labels import Vocabulary
+from hoiedge.core.arrays import Image
+from hoiedge.core.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.results import Entity

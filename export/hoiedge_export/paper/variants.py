@@ -9,14 +9,14 @@ import numpy as np
 import onnx
 import torch
 
-from hoiedge.arrays import Array
-from hoiedge.backends.engine import Engine
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.bundles.manifest import DEVICES, PRECISIONS, Device, Graph, Precision, Variant
 from hoiedge.bundles.writer import BundleWriter
+from hoiedge.core.arrays import Array
+from hoiedge.core.engine import Engine
 from hoiedge.errors import BundleError
-from hoiedge_export.paper.conditioning import conditioned
 from hoiedge_export.paper.graphs import Part
+from hoiedge_export.paper.int8_preparation import conditioned
 from hoiedge_export.paper.rewriting import centre_products
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8, with_fp16_rounding
 

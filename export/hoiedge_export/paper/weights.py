@@ -13,8 +13,8 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from hoiedge.core.files import sha256
 from hoiedge.errors import InputError, UsageError
-from hoiedge.files import sha256
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.chong import Chong
 from hoiedge_export.paper.config import VIDHOI, Config

@@ -12,7 +12,7 @@ from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.gaze.body import PersonNetwork
 from hoiedge_export.starter import pack as packing
 from hoiedge_export.starter import train_gaze, train_person, train_reach, train_verbs, weights
-from hoiedge_export.starter.kitchen import Kitchen, read_videos
+from hoiedge_export.starter.cad120 import Kitchen, read_videos
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_graph import PersonGraph, quantised
 from hoiedge_export.training.loop import Schedule

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hoiedge.arrays import Array
-from hoiedge.boxes import areas, centres, sizes
+from hoiedge.core.arrays import Array
+from hoiedge.core.boxes import areas, centres, sizes
 from hoiedge_export.starter.photos import Photo
 
 _CLUTTERED_SHARE = 0.6

@@ -5,10 +5,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hoiedge.bundles.bundle import Bundle
-from hoiedge.bundles.manifest import GazeSpec, Graph, Head, Manifest, RelationSpec
+from hoiedge.bundles.manifest import GazeSpec, Graph, Manifest, Predictor, RelationSpec
 from hoiedge.bundles.starter import TEMPLATE
 from hoiedge.bundles.writer import BundleWriter
-from hoiedge.checks import MAX_ENTITIES
+from hoiedge.core.checks import MAX_ENTITIES
 from hoiedge_export.starter import weights
 from hoiedge_export.starter.detector import DETR, pack_detector
 from hoiedge_export.starter.dino import DINO
@@ -54,7 +54,7 @@ def pack(calibration: Path | None) -> None:
             classes=verbs.classes,
             predicates=verbs.predicates,
             window=WINDOW,
-            heads=(Head((0, *HORIZONS), "spatial", "temporal"),),
+            predictors=(Predictor((0, *HORIZONS), "spatial", "temporal"),),
             threshold=THRESHOLD,
             max_pairs=MAX_PAIRS,
         )

@@ -12,8 +12,8 @@ import cv2
 import msgspec
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Image
-from hoiedge.boxes import centres, sizes
+from hoiedge.core.arrays import Array, Floats, Image
+from hoiedge.core.boxes import centres, sizes
 from hoiedge.errors import InputError
 from hoiedge.gaze.crops import crop, windows
 

@@ -8,12 +8,12 @@ from hoiedge.bundles.manifest import Graph
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.gaze.body import OUTPUTS
 from hoiedge.gaze.crops import CROP_SIZE
-from hoiedge_export.hollow import Hollower
 from hoiedge_export.precision import to_dynamic_int8, to_fp16
 from hoiedge_export.starter.dino import DINO, Dino
 from hoiedge_export.starter.gaze_graph import shifted_eyes
 from hoiedge_export.starter.person_network import BLOCKS, PersonHead
 from hoiedge_export.tracing import trace
+from hoiedge_export.weightless import Hollower
 
 PEOPLE = {"people": (1, 4, 64)}
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from hoiedge.arrays import Array, Floats, Ints
+from hoiedge.core.arrays import Array, Floats, Ints
 from hoiedge.errors import InputError
 from hoiedge.results import PERSON
 

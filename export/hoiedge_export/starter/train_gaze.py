@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hoiedge.boxes import boxes_of, iou
+from hoiedge.core.boxes import boxes_of, iou
+from hoiedge.core.stage import complete
 from hoiedge.detection.detector import Detector
 from hoiedge.evaluation.gaze import GazeScores, Label, pictures, read_labels
 from hoiedge.gaze.body import PersonNetwork
@@ -37,7 +38,7 @@ def sight(
 ) -> list[Sighting]:
     sightings, graph = [], GazeGraph(actions)
     for label, image in pictures(folder, read_labels(folder)):
-        (body,) = network(image, [label.person()], 0)
+        (body,) = complete(network.examine(image, [label.person()], 0))
         found = detector(image)
         boxed = zip(found.labels, found.boxes, found.scores, strict=True)
         entities = [body.describe(label.person(), actions)] + [
@@ -46,7 +47,7 @@ def sight(
             if score >= detector.spec.high
             and (name != PERSON or iou(box, np.array(label.box)) < 0.5)
         ]
-        cues = {name: torch.from_numpy(v) for name, v in Cues(entities, [0], [body]).items()}
+        cues = {name: torch.from_numpy(v) for name, v in Cues(entities, [0], {0: body}).items()}
         size = torch.tensor(image.shape[1::-1]).float()
         cues["things"] = graph.things(size, cues.pop("targets"), cues.pop("others"))
         heads = torch.from_numpy(boxes_of([Entity(0, "", entities[0].head or label.box)]))

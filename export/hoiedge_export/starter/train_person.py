@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.files import atomic
+from hoiedge.core.files import atomic
 from hoiedge.gaze.crops import CROP_SIZE
 from hoiedge_export.precision import to_dynamic_int8
 from hoiedge_export.starter.dino import WIDTH, Dino

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoiedge.arrays import Ints
-from hoiedge_export.starter.kitchen import Kitchen, Windows
+from hoiedge.core.arrays import Ints
+from hoiedge_export.starter.cad120 import Kitchen, Windows
 from hoiedge_export.starter.reach_network import ReachNetwork
 from hoiedge_export.training.loop import Schedule, fit
 from hoiedge_export.training.loss import focal_loss

@@ -8,7 +8,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
-from hoiedge.files import atomic
+from hoiedge.core.files import atomic
 from hoiedge_export.starter.gaze_graph import GazeGraph
 from hoiedge_export.starter.person_network import PersonHead
 from hoiedge_export.starter.photos import Verbs

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from hoiedge.arrays import Image
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.manifest import DEVICES
 from hoiedge.bundles.writer import new_bundle
+from hoiedge.core.arrays import Image
 from hoiedge_export.detectors.candidate import Candidate
 from hoiedge_export.detectors.pack import match_classes, report_classes, write_detector
 from hoiedge_export.paper.export import export_paper

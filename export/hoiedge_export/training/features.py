@@ -19,21 +19,22 @@ from rich.progress import track
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from hoiedge.arrays import Array, Image
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.select import open_backend
 from hoiedge.bundles.bundle import Bundle
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.footage import frames_of
-from hoiedge.datasets.labelled import Clip, Moment
+from hoiedge.core.arrays import Array, Image
+from hoiedge.core.clocks import Stopwatch, longest_pause
+from hoiedge.core.files import atomic, cache_folder
+from hoiedge.core.labels import Vocabulary
+from hoiedge.core.stage import Observation, complete
 from hoiedge.errors import InputError
-from hoiedge.files import atomic, cache_folder
+from hoiedge.evaluation.footage import frames_of
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.formats.datasets.labelled import Clip, Moment
 from hoiedge.gaze.stage import GazeModels, GazeStage
-from hoiedge.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
 from hoiedge.results import Entity
-from hoiedge.timing import Stopwatch, longest_pause
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.graphs import MAX_PAIRS
 
@@ -150,7 +151,8 @@ class FeatureCache:
             if stage is None or not keyframe.history:
                 stage = GazeStage(self._gaze, Stopwatch())
             # Gaze has a memory, so it steps through the keyframes that are cached already, too.
-            entities = stage.step(frame.image, moment.entities, moment.time)
+            seen = Observation(frame.image, moment.time, entities=moment.entities)
+            entities = complete(stage.step(seen)).entities
             if keyframe.path.exists():
                 continue
             tensors = self._tensors(frame.image, entities)

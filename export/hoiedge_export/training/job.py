@@ -9,13 +9,13 @@ from functools import partial
 
 import torch
 
-from hoiedge.arrays import Image
-from hoiedge.datasets.faults import Faults
-from hoiedge.datasets.footage import frames_of
-from hoiedge.datasets.labelled import Dataset
+from hoiedge.core.arrays import Image
+from hoiedge.core.files import sha256
 from hoiedge.errors import DeviceError, InputError, UsageError
+from hoiedge.evaluation.footage import frames_of
 from hoiedge.evaluation.report import horizon_name
-from hoiedge.files import sha256
+from hoiedge.formats.datasets.faults import Faults
+from hoiedge.formats.datasets.labelled import Dataset
 from hoiedge_export.calibration import CALIBRATION_FRAMES
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.config import Config

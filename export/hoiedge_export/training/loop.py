@@ -12,8 +12,8 @@ import torch
 from rich.console import Console
 from rich.progress import track
 
+from hoiedge.core.files import atomic
 from hoiedge.errors import HoiEdgeError, InputError, UsageError
-from hoiedge.files import atomic
 
 Batch = TypeVar("Batch")
 History = list[dict[str, float]]

@@ -5,10 +5,10 @@ from pathlib import Path
 
 import msgspec
 
+from hoiedge.core.files import atomic, read_text
 from hoiedge.errors import InputError, UsageError
-from hoiedge.evaluation.plot import write_plot
 from hoiedge.evaluation.report import horizon_name
-from hoiedge.files import atomic, read_text
+from hoiedge.outputs.plot import write_plot
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.training.loop import History, read_checkpoint

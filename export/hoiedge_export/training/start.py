@@ -9,10 +9,10 @@ import torch
 from huggingface_hub import hf_hub_download
 from torch import Tensor
 
+from hoiedge.core.files import sha256
+from hoiedge.core.labels import Vocabulary
 from hoiedge.errors import InputError
-from hoiedge.files import sha256
 from hoiedge.intent.patches import BACKBONE
-from hoiedge.labels import Vocabulary
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.weights import load_transformer

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hoiedge.arrays import Array
-from hoiedge.datasets.labelled import Moment
+from hoiedge.core.arrays import Array
 from hoiedge.evaluation.pairs import labels_of
+from hoiedge.formats.datasets.labelled import Moment
 from hoiedge.relations.keyframe import PairKey
 from hoiedge.relations.window import Members, Window, WindowIndex
 from hoiedge_export.paper.transformer import Transformer

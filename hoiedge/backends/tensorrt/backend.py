@@ -17,8 +17,8 @@ from hoiedge.backends.tensorrt.gpu import Gpu
 from hoiedge.backends.tensorrt.memory import Pool
 from hoiedge.backends.verify import verify
 from hoiedge.bundles.manifest import Device, Graph, Variant
+from hoiedge.core.files import atomic, cache_folder, cache_lock, sha256
 from hoiedge.errors import BundleError
-from hoiedge.files import atomic, cache_folder, cache_lock, sha256
 
 log = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from rich.progress import Progress, TaskID
 
 from hoiedge.backends.signature import GREATEST, LEAST, USUAL, Signature
 from hoiedge.backends.tensorrt.gpu import Gpu
+from hoiedge.core.files import atomic
 from hoiedge.errors import DeviceError
-from hoiedge.files import atomic
 
 
 def make_monitor(trt: Any, progress: Progress, cancelled: threading.Event) -> Any:

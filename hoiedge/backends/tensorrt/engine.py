@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.backends.engine import Tensor
 from hoiedge.backends.signature import Signature
 from hoiedge.backends.tensorrt.memory import DeviceTensor, Pool
+from hoiedge.core.engine import Tensor
 from hoiedge.errors import BundleError, DeviceError
 
 

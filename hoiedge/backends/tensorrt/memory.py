@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from hoiedge.arrays import Array
 from hoiedge.backends.signature import Shape
 from hoiedge.backends.tensorrt.gpu import Gpu
+from hoiedge.core.arrays import Array
 
 _SMALLEST = 256
 

@@ -86,9 +86,9 @@ def bench(
     from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
     from hoiedge.cli.baselines import choose_baseline
+    from hoiedge.formats.tracks import read_tracks
     from hoiedge.pipeline import Pipeline
-    from hoiedge.tracking.given import read_tracks
-    from hoiedge.video.sources import first_frame
+    from hoiedge.sources.recorded import first_frame
 
     importing = perf_counter() - started
     if precision not in (None, *PRECISIONS):

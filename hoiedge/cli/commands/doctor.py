@@ -8,7 +8,7 @@ app = typer.Typer()
 @app.command()
 def doctor() -> None:
     """Say what this machine can run, and how to fix what it cannot."""
-    from hoiedge.doctor import examine
+    from hoiedge.backends.doctor import examine
 
     findings = examine()
     for finding in findings:

@@ -63,9 +63,9 @@ def interactions(
     precision: Annotated[str | None, Option(help="fp32, fp16 or int8.")] = None,
 ) -> None:
     """Score interactions: mAP, the person-wise top-k measures and Recall@K."""
-    from hoiedge.datasets.reading import Reader
     from hoiedge.evaluation import report
     from hoiedge.evaluation.evaluate import Evaluation
+    from hoiedge.formats.datasets.reading import Reader
     from hoiedge.outputs.paths import check_outputs
     from hoiedge.pipeline import Pipeline
 

@@ -32,9 +32,9 @@ def fit(
     keyframe_rate: Rate = None,
 ) -> None:
     """Learn tasks and intentions from labelled recordings or videos."""
-    from hoiedge.intent.jobs import Job
+    from hoiedge.cli.intent_job import IntentJob
 
-    Job(sources, bundle, device, keyframe_rate).fit(output, patches)
+    IntentJob(sources, bundle, device, keyframe_rate).fit(output, patches)
 
 
 @app.command()
@@ -53,9 +53,9 @@ def run(
     keyframe_rate: Rate = None,
 ) -> None:
     """Give each frame's attention, intention and task."""
-    from hoiedge.intent.jobs import Job
+    from hoiedge.cli.intent_job import IntentJob
 
-    Job([source], bundle, device, keyframe_rate).run(model, lag, output, timeline)
+    IntentJob([source], bundle, device, keyframe_rate).run(model, lag, output, timeline)
 
 
 @app.command("eval")
@@ -72,8 +72,8 @@ def evaluate(
     keyframe_rate: Rate = None,
 ) -> None:
     """Score intention, task and attention against the labels."""
-    from hoiedge.intent.jobs import Job
-    from hoiedge.intent.scoring import as_text
+    from hoiedge.cli.intent_job import IntentJob
+    from hoiedge.intent.fitting.scoring import as_text
 
-    table = Job(sources, bundle, device, keyframe_rate).score(model, patches, ablation)
+    table = IntentJob(sources, bundle, device, keyframe_rate).score(model, patches, ablation)
     print(json.dumps(table, indent=1) if as_json else as_text(table))

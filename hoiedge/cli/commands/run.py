@@ -10,7 +10,7 @@ from typer.core import TyperCommand
 
 from hoiedge.cli.options import parse_horizons
 from hoiedge.errors import UsageError
-from hoiedge.video.address import resembles_address
+from hoiedge.sources.address import resembles_address
 
 app = typer.Typer()
 _PREVIEW_AT = "127.0.0.1:8642"
@@ -75,7 +75,7 @@ def run(
     threads: Annotated[int | None, Option(help="Use at most this many threads a stage.")] = None,
 ) -> None:
     """Find who does what to which object."""
-    from hoiedge.cli.job import Job, gather
+    from hoiedge.cli.run_job import RunJob, gather
     from hoiedge.outputs.recorder import Targets
     from hoiedge.pipeline import Pipeline
 
@@ -86,7 +86,7 @@ def run(
     if zones_only and not zones:
         raise UsageError("--zones-only needs --zones FILE")
     targets.check(len(sources), [*map(Path, sources), *filter(None, [tracks, intent]), *zones])
-    with Job(gather(sources, tracks, zones), targets, folder_rate, threads) as job:
+    with RunJob(gather(sources, tracks, zones), targets, folder_rate, threads) as job:
         pipeline = Pipeline(
             model,
             device,

@@ -71,8 +71,8 @@ def train(
     from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
     from hoiedge.bundles.writer import check_new
-    from hoiedge.datasets.reading import Reader
-    from hoiedge.datasets.splits import check_frames, read_splits
+    from hoiedge.evaluation.splits import check_frames, read_splits
+    from hoiedge.formats.datasets.reading import Reader
     from hoiedge.settings import rate
 
     reader = Reader(videos, rate("keyframe", keyframe_rate, 1), predicates or "", skip_bad)

@@ -1,0 +1,1 @@
+"""Reading result lines, tables, tracks and labelled data sets."""

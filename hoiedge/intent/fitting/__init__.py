@@ -1,0 +1,1 @@
+"""Fitting and scoring an intent model. Inference needs none of it."""

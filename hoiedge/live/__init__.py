@@ -1,1 +1,0 @@
-"""Sources that do not wait: cameras, and an application's own loop."""

@@ -1,0 +1,1 @@
+"""Files, cameras and addresses, and the runner that serves several at once."""

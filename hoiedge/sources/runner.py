@@ -1,0 +1,184 @@
+"""Any number of sources through one pipeline, in turns, on the caller's thread."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Event
+from time import monotonic
+
+from hoiedge.core.arrays import Image
+from hoiedge.core.pixels import Frame
+from hoiedge.errors import InputError, UsageError
+from hoiedge.results import Result, Status
+from hoiedge.settings import rate
+from hoiedge.sources.camera import Camera
+from hoiedge.sources.meter import Meter
+from hoiedge.sources.prefetch import prefetched
+from hoiedge.sources.recorded import FOLDER_RATE, read_frames
+from hoiedge.sources.source import Source
+from hoiedge.stream import Stream
+
+log = logging.getLogger(__name__)
+
+WAIT = 10.0
+_OPEN_FILES = 4
+"""More files than this queue up, so that a folder of thousands needs no more memory."""
+_ROUND = 0.1
+"""Seconds of a round after which the remaining cameras only have their boxes followed."""
+
+
+class _File:
+    """A camera's interface, but `take` waits: files alone take their turns in a fixed order."""
+
+    def __init__(self, frames: Generator[Frame, None, None]) -> None:
+        self._frames = frames
+        self.close = frames.close
+
+    def take(self) -> Frame | Status:
+        try:
+            return next(self._frames, Status("ended"))
+        except InputError as error:
+            return Status("failed", str(error))
+
+
+class _Channel:
+    """One open source and its state."""
+
+    def __init__(self, source: Source, feed: Camera | _File, stream: Stream) -> None:
+        self.source, self.feed, self.stream = source, feed, stream
+        self.meter = Meter(stream)
+        self.status = Status("connecting")
+        self.seen = False
+        """Whether it has ever given a frame."""
+        self.served = 0.0
+        """When a live source last had a detection or a keyframe."""
+
+    def push(self, frame: Frame, hurried: bool) -> Result:
+        tracks, stream = self.source.tracks, self.stream
+        assert not isinstance(tracks, str | Path)
+        entities = tracks.at(frame) if tracks else None
+        if frame.captured is None:
+            return stream.push(frame.image, frame.time, entities)
+        defer = hurried and stream.schedule.can_defer(self.meter.offered)
+        before = stream.schedule.detections_due
+        result = stream.push(
+            frame.image, frame.time, entities, captured=frame.captured, defer=defer
+        )
+        if result.keyframe or stream.schedule.detections_due > before:
+            self.served = monotonic()
+        return self.meter.measured(result, frame.index)
+
+
+def log_status(name: str, status: Status) -> None:
+    if status.state == "lost":
+        log.warning("%s: %s; trying again", name, status.reason)
+
+
+class Runner:
+    """Made by `Pipeline.turns`. In a round, each source that has a frame gives one.
+
+    Cameras go first, the one that has waited longest for the detector in front. When a round grows
+    long, the rest only have their boxes followed, so that under load every camera's tracks still
+    see several frames a second.
+    """
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        new_stream: Callable[[Source], Stream],
+        on_status: Callable[[str, Status], object] | None,
+        folder_rate: float | None,
+        threads: int | None,
+        wait: float,
+    ) -> None:
+        if not wait >= 0:
+            raise UsageError(f"wait must be a number of seconds, or inf, not {wait}")
+        self.failures: list[str] = []
+        """Why each source that failed did."""
+        self._sources = sources
+        self._new_stream = new_stream
+        self._on_status = on_status or log_status
+        self._folder_rate = rate("folder", folder_rate, FOLDER_RATE)
+        self._threads = threads
+        self._wait = wait
+        self._channels: list[_Channel] = []
+        self._files = deque(source for source in sources if source.address is None)
+        self._share = min(len(self._files), _OPEN_FILES)
+        self._wake = Event()
+        self._stopping = False
+
+    def stop(self) -> None:
+        """End after this frame. It may be called from any thread, or from a signal handler."""
+        self._stopping = True
+
+    def __iter__(self) -> Generator[tuple[Image, Result], None, None]:
+        start = monotonic()
+        try:
+            for source in self._sources:
+                if address := source.address:
+                    stream = self._new_stream(source)
+                    camera = Camera(address, source.name, self._wake, self._threads)
+                    self._channels.append(_Channel(source, camera, stream))
+            while (self._channels or self._files) and not self._stopping:
+                self._open_files()
+                self._wake.clear()
+                if not (yield from self._round()):
+                    self._wake.wait(0.1)
+                if monotonic() - start > self._wait and not self._files:
+                    self._give_up()
+        finally:
+            with ExitStack() as stack:
+                for channel in reversed(self._channels):
+                    stack.callback(self._change, channel, Status("ended"))
+
+    def _open_files(self) -> None:
+        while self._files and sum(isinstance(c.feed, _File) for c in self._channels) < _OPEN_FILES:
+            source = self._files.popleft()
+            frames = read_frames(source.location, self._threads, self._folder_rate)
+            feed = _File(prefetched(frames, self._share))
+            self._channels.append(_Channel(source, feed, self._new_stream(source)))
+
+    def _round(self) -> Generator[tuple[Image, Result], None, bool]:
+        """Returns whether any source had anything."""
+        start, busy = monotonic(), False
+        for channel in sorted(self._channels, key=lambda c: (isinstance(c.feed, _File), c.served)):
+            if self._stopping:
+                break
+            try:
+                item = channel.feed.take()
+                if isinstance(item, Frame):
+                    channel.seen = True
+                    self._change(channel, Status("running"))
+                    yield item.image, channel.push(item, monotonic() - start > _ROUND)
+            except InputError as error:
+                item = Status("failed", str(error))
+            if isinstance(item, Status):
+                self._change(channel, item)
+            busy |= item is not None
+        return busy
+
+    def _give_up(self) -> None:
+        """A mistyped address must not look like work; but beside a working source, keep trying."""
+        if all(not c.seen and c.status.state == "lost" for c in self._channels):
+            for channel in list(self._channels):
+                reason = (
+                    f"cannot open {channel.source.name}: {channel.status.reason}; check the "
+                    f"address, or wait longer than {self._wait:g} s with --wait"
+                )
+                self._change(channel, Status("failed", reason))
+
+    def _change(self, channel: _Channel, status: Status) -> None:
+        if status == channel.status:
+            return
+        channel.status = status
+        if status.state == "lost":
+            channel.stream.reset()
+            channel.meter.restart()
+        elif status.state in ("ended", "failed"):
+            self._channels.remove(channel)
+            self.failures += [status.reason] * (status.state == "failed")
+            channel.feed.close()
+            channel.stream.close()
+        self._on_status(channel.source.name, status)

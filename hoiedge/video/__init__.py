@@ -1,1 +1,0 @@
-"""Frames in from files, and annotated frames out."""

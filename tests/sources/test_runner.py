@@ -1,0 +1,90 @@
+"""Several sources at once."""
+
+import threading
+import time
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from hoiedge import InputError, Pipeline, Source
+from hoiedge.detection.detector import Detections
+from tests.sources.servers import Riding, Watcher, motion_jpeg, pictures, until, web_server
+from tests.support import texture, write_video
+
+
+class BrightSpots:
+    """A detector that takes `seconds`, and finds a rider whose place depends on the picture."""
+
+    def __init__(self, spec, seconds=0):
+        self.spec, self._seconds = spec, seconds
+
+    def detect(self, image):
+        yield from ()
+        time.sleep(self._seconds)
+        boxes = np.array([entity.box for entity in Riding().at(None)], np.float32)
+        return Detections(boxes + image[50, 50, 0] / 32, np.ones(2), ("person", "bicycle"))
+
+
+@pytest.fixture
+def detecting(pipeline):
+    def make(seconds=0):
+        other = Pipeline.__new__(Pipeline)
+        detector = BrightSpots(pipeline.models.detector.spec, seconds)
+        vars(other).update(vars(pipeline), models=replace(pipeline.models, detector=detector))
+        return other
+
+    return make
+
+
+def test_each_of_several_files_gives_what_it_gives_alone(detecting, tmp_path):
+    pipeline, rng, before = detecting(), np.random.default_rng(0), threading.active_count()
+    scenes = [texture(rng, 180, 320) for _ in range(6)]
+    clips = [
+        write_video(tmp_path / f"{k}.mp4", [np.roll(scene, k * n, 1) for n in range(6 + k)], 4 + k)
+        for k, scene in enumerate(scenes)
+    ]
+    events = []
+    together = [r.to_dict() for _, r in pipeline.frames(clips, on_end=events.append)]
+    assert [line["source"] for line in together[:8]] == [str(clip) for clip in clips[:4]] * 2
+    assert together == [result.to_dict() for _, result in pipeline.frames(clips)]
+    for clip in clips:
+        own = []
+        alone = [result.to_dict() for _, result in pipeline.frames(clip, on_end=own.append)]
+        assert alone == [line for line in together if line["source"] == str(clip)]
+        assert own and own == [event for event in events if event.source == str(clip)]
+        assert {entity["id"] for entity in alone[0]["entities"]} == {1, 2}
+    assert threading.active_count() <= before
+
+
+def test_a_failed_source_is_raised_once_the_others_have_ended(pipeline, tmp_path):
+    clip, results = write_video(tmp_path / "a.mp4", pictures(10)), []
+    with pytest.raises(InputError, match=r"none\.mp4 does not exist"):
+        results.extend(pipeline.run([tmp_path / "none.mp4", Source(clip, "door")], Riding()))
+    assert [(result.source, result.time) for result in results] == [("door", 0), ("door", 0.5)]
+
+
+def test_leaving_the_loop_ends_the_events(pipeline, tmp_path):
+    started, ended = [], []
+    clip = write_video(tmp_path / "a.mp4", pictures(40))
+    results = pipeline.run(clip, Riding(), on_start=started.append, on_end=ended.append)
+    next(result for result in results if result.time == 1)
+    results.close()
+    assert started and [(e.key, 1) for e in started] == [(e.key, e.end) for e in ended]
+
+
+def test_overloaded_cameras_take_fair_turns_and_their_boxes_are_still_followed(detecting):
+    with (
+        web_server(lambda request: motion_jpeg(request, rate=20)) as url,
+        Watcher(detecting(0.3), [Source(url, name) for name in "abcd"]) as watcher,
+    ):
+        until(lambda: sum(result.keyframe for result in watcher.results) >= 22)
+    keyframes = [result.source for result in watcher.results if result.keyframe]
+    counts = [keyframes[4:].count(name) for name in "abcd"]
+    assert max(counts) - min(counts) <= 2
+    assert len(watcher.results) > 1.5 * len(keyframes)
+    assert any(result.load.overloaded for result in watcher.results)
+    for name in "abcd":
+        own = [result for result in watcher.results if result.source == name]
+        assert all(a.load.dropped <= b.load.dropped for a, b in pairwise(own))
