@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from hoiedge.bundles.hub import HubFile
-from hoiedge.intent.patches import BACKBONE, HOLLOW, SIDE
+from hoiedge.intent.patches import BACKBONE, SIDE, WEIGHTLESS
 from hoiedge_export.layers import fold_batch_norms, normalise
 from hoiedge_export.tracing import trace
-from hoiedge_export.weightless import Hollower
+from hoiedge_export.weightless import WeightStripper
 
 
 class PatchBackbone(nn.Module):
@@ -30,13 +30,13 @@ class PatchBackbone(nn.Module):
         return torch.cat([maps[:, :, 2, 2], maps.mean((2, 3))], 1)
 
 
-def hollow_backbone() -> onnx.ModelProto:
+def weightless_backbone() -> onnx.ModelProto:
     backbone = PatchBackbone()
     fold_batch_norms(backbone)
     example = torch.zeros(2, SIDE, SIDE, 3, dtype=torch.uint8)
     model = trace(backbone, {"patches": (example, ["count"])}, {"features": ["count"]})
-    return Hollower(HubFile(*BACKBONE), model)(model)
+    return WeightStripper(HubFile(*BACKBONE), model)(model)
 
 
 if __name__ == "__main__":
-    onnx.save(hollow_backbone(), HOLLOW)
+    onnx.save(weightless_backbone(), WEIGHTLESS)

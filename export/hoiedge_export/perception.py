@@ -90,8 +90,7 @@ class Perception:
 def export_starter_with(perception: Perception, target: Path) -> None:
     """The starter's relation model behind the user's choices."""
     base = perception.starter.manifest
-    roles = [*base.relations.features]
-    roles += [role for p in base.relations.predictors for role in (p.spatial, p.temporal)]
+    roles = base.relations.roles
     with new_bundle(target) as writer:
         seen = perception.write(writer, base.relations.classes, bodies=True)
         graphs = seen.graphs | {role: writer.copy(perception.starter, role) for role in roles}

@@ -8,11 +8,11 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from hoiedge.bundles.hub import HubFile, Source, bind
+from hoiedge.bundles.hub import Derivation, HubFile, bind
 from hoiedge.core.arrays import Array
 
 
-class Hollower:
+class WeightStripper:
     """Recognises the hub's tensors in an FP32 graph by their values."""
 
     def __init__(self, origin: HubFile, fp32: onnx.ModelProto) -> None:
@@ -20,50 +20,52 @@ class Hollower:
         self._tensors = origin.tensors()
         known = {_digest(s.floats(self._tensors)): s for s in _candidates(self._tensors)}
         digests = {t.name: _digest(numpy_helper.to_array(t)) for t in fp32.graph.initializer}
-        self._sources = {name: known[digest] for name, digest in digests.items() if digest in known}
+        self._derivations = {
+            name: known[digest] for name, digest in digests.items() if digest in known
+        }
 
     def __call__(self, model: onnx.ModelProto) -> onnx.ModelProto:
-        """A hollow copy of that graph in any precision; binding it is checked to restore it."""
-        hollow = onnx.ModelProto()
-        hollow.CopyFrom(model)
-        hollow.doc_string = msgspec.json.encode(self._origin).decode()
-        del hollow.graph.value_info[:]
-        names = {tensor.name for tensor in hollow.graph.initializer}
-        for tensor in hollow.graph.initializer:
+        """A weightless copy of that graph in any precision; binding it is checked to restore it."""
+        weightless = onnx.ModelProto()
+        weightless.CopyFrom(model)
+        weightless.doc_string = msgspec.json.encode(self._origin).decode()
+        del weightless.graph.value_info[:]
+        names = {tensor.name for tensor in weightless.graph.initializer}
+        for tensor in weightless.graph.initializer:
             base = tensor.name.removesuffix(".fp16").removesuffix("_quantized")
-            if (source := self._sources.get(base)) is None:
+            if (derivation := self._derivations.get(base)) is None:
                 continue
             if tensor.name.endswith("_quantized"):
                 (scale,) = names & {f"{base}_scale", f"{base}_quantized_scale"}
                 # A matrix product's channels are its columns.
-                source = msgspec.structs.replace(
-                    source, scale=scale, axis=int(len(tensor.dims) == 2)
+                derivation = msgspec.structs.replace(
+                    derivation, scale=scale, axis=int(len(tensor.dims) == 2)
                 )
-            tensor.doc_string = msgspec.json.encode(source).decode()
+            tensor.doc_string = msgspec.json.encode(derivation).decode()
             for field in ("raw_data", "float_data", "int32_data"):
                 tensor.ClearField(field)
 
-        restored = onnx.load_from_string(hollow.SerializeToString())
+        restored = onnx.load_from_string(weightless.SerializeToString())
         bind(restored, self._tensors)
         for ours, theirs in zip(restored.graph.initializer, model.graph.initializer, strict=True):
             got, expected = numpy_helper.to_array(ours), numpy_helper.to_array(theirs)
             slack = 1 if got.dtype.kind == "i" else 0  # a tie may round either way
             np.testing.assert_allclose(got, expected, rtol=1e-6, atol=slack, err_msg=ours.name)
-        return hollow
+        return weightless
 
 
-def _candidates(tensors: Mapping[str, Array]) -> Iterator[Source]:
+def _candidates(tensors: Mapping[str, Array]) -> Iterator[Derivation]:
     norms = [key.removesuffix(".running_var") for key in tensors if key.endswith(".running_var")]
     for key, values in tensors.items():
-        yield Source(key)
+        yield Derivation(key)
         if values.ndim == 2:
-            yield Source(key, transposed=True)
+            yield Derivation(key, transposed=True)
         if values.ndim == 4:
             block = key.rsplit(".", 2)[0]
             for norm in norms:
                 if norm.rsplit(".", 1)[0] == block and len(tensors[f"{norm}.bias"]) == len(values):
-                    yield Source(key, norm=norm)
-                    yield Source(key, norm=norm, bias=True)
+                    yield Derivation(key, norm=norm)
+                    yield Derivation(key, norm=norm, bias=True)
 
 
 def _digest(values: Array) -> bytes:

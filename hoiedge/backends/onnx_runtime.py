@@ -18,7 +18,7 @@ def import_onnxruntime() -> Any:
         import onnxruntime
     except ImportError as error:
         raise NotInstalled(f"ONNX Runtime does not load ({error}); {install('cpu')}") from error
-    # Removing one of two builds that shared a folder leaves the other one hollow.
+    # Removing one of two builds that shared a folder leaves the other one empty.
     if not hasattr(onnxruntime, "InferenceSession"):
         raise DeviceError(f"ONNX Runtime's installation is damaged; {install('cpu')}")
     onnxruntime.disable_telemetry_events()

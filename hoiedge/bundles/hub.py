@@ -1,7 +1,7 @@
 """Graphs that ship without the model hub's weights, and get them on first use.
 
-In such a hollow graph, an initializer without data has a `Source` in its doc string, and the
-graph's own doc string names the `HubFile`.
+In such a weightless graph, an initializer without data has a `Derivation` in its doc string, and
+the graph's own doc string names the `HubFile`.
 """
 
 import logging
@@ -56,7 +56,7 @@ def _download(file: HubFile, again: bool) -> Path:
         ) from error
 
 
-class Source(msgspec.Struct, frozen=True, omit_defaults=True):
+class Derivation(msgspec.Struct, frozen=True, omit_defaults=True):
     """How an initializer derives from the hub's tensors."""
 
     key: str
@@ -92,17 +92,17 @@ def hub_file(model: onnx.ModelProto) -> HubFile | None:
 
 
 def bind(model: onnx.ModelProto, tensors: Mapping[str, Array]) -> None:
-    """Fill a hollow graph, in place."""
+    """Fill a weightless graph, in place."""
     initializers = {tensor.name: tensor for tensor in model.graph.initializer}
     for tensor in initializers.values():
         if not tensor.doc_string:
             continue
-        source = msgspec.json.decode(tensor.doc_string, type=Source)
-        values = source.floats(tensors).reshape(tensor.dims)
-        if source.scale:
-            shape = [-1 if axis == source.axis else 1 for axis in range(values.ndim)]
+        derivation = msgspec.json.decode(tensor.doc_string, type=Derivation)
+        values = derivation.floats(tensors).reshape(tensor.dims)
+        if derivation.scale:
+            shape = [-1 if axis == derivation.axis else 1 for axis in range(values.ndim)]
             values = np.rint(
-                values / numpy_helper.to_array(initializers[source.scale]).reshape(shape)
+                values / numpy_helper.to_array(initializers[derivation.scale]).reshape(shape)
             )
         tensor.raw_data = values.astype(helper.tensor_dtype_to_np_dtype(tensor.data_type)).tobytes()
         tensor.ClearField("doc_string")

@@ -64,6 +64,11 @@ class DetectorSpec(Schema, frozen=True):
     overlap: Probability = 0.7
     """Of two boxes of a class with a greater IoU, the weaker is dropped."""
 
+    @property
+    def roles(self) -> tuple[str, ...]:
+        """The graphs that this section names. Whoever copies the section copies these."""
+        return (self.graph,)
+
 
 class GazeSpec(Schema, frozen=True):
     follower: str | None
@@ -78,6 +83,11 @@ class GazeSpec(Schema, frozen=True):
     """People that it looks at per keyframe; more take turns."""
     head_detector: DetectorSpec | None = None
     """A detector for the whole frame, whose class `head` is matched to people."""
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        named = self.follower, self.person, self.head_detector and self.head_detector.graph
+        return tuple(role for role in named if role)
 
 
 class Predictor(Schema, frozen=True):
@@ -102,6 +112,10 @@ class RelationSpec(Schema, frozen=True):
     @property
     def horizons(self) -> tuple[float, ...]:
         return tuple(horizon for predictor in self.predictors for horizon in predictor.horizons)
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return (*self.features, *(r for p in self.predictors for r in (p.spatial, p.temporal)))
 
 
 class Manifest(Schema, frozen=True, kw_only=True):

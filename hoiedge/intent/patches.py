@@ -20,7 +20,7 @@ BACKBONE = (
     "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612",
 )
 """Repository, revision and hash of the weights."""
-HOLLOW = Path(__file__).with_name("patches.onnx")
+WEIGHTLESS = Path(__file__).with_name("patches.onnx")
 SIDE = 64
 _SHARE = 1 / 12
 """Of the picture's longer side that a patch covers."""
@@ -44,13 +44,13 @@ class Patches:
 
     @cached_property
     def _engine(self) -> Engine:
-        path = cache_folder() / f"patches-{sha256(HOLLOW)[:16]}.onnx"
+        path = cache_folder() / f"patches-{sha256(WEIGHTLESS)[:16]}.onnx"
         if not path.exists():
             import onnx  # these two are slow to import, and needed once
 
             from hoiedge.bundles.hub import HubFile, bind
 
-            model = onnx.load(HOLLOW)
+            model = onnx.load(WEIGHTLESS)
             try:
                 bind(model, HubFile(*BACKBONE).tensors())
             except BundleError as error:

@@ -10,7 +10,7 @@ from hoiedge.sources.recorded import read_frames
 from hoiedge_export.detectors.candidate import dimensions
 from hoiedge_export.detectors.transformers import TransformersDetector
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8
-from hoiedge_export.weightless import Hollower
+from hoiedge_export.weightless import WeightStripper
 
 DETR = HubFile(
     "facebook/detr-resnet-50",
@@ -25,14 +25,14 @@ def pack_detector(writer: BundleWriter, calibration: Path) -> tuple[DetectorSpec
     fp32 = detector.to_onnx()
     samples = [{"image": prepare(frame.image, _RESIZE)[0]} for frame in read_frames(calibration)]
     feed_forward = [n.name for n in fp32.graph.node if n.op_type == "MatMul" and "/mlp/" in n.name]
-    hollow = Hollower(DETR, fp32)
+    strip = WeightStripper(DETR, fp32)
     int8 = to_dynamic_int8(to_int8(fp32, samples), feed_forward)
     variants = (
-        writer.add("detector", hollow(int8), "int8", ("cpu",)),
-        writer.add("detector", hollow(to_fp16(fp32)), "fp16"),
-        writer.add("detector", hollow(fp32)),
+        writer.add("detector", strip(int8), "int8", ("cpu",)),
+        writer.add("detector", strip(to_fp16(fp32)), "fp16"),
+        writer.add("detector", strip(fp32)),
         writer.add(
-            "detector", hollow(to_int8(fp32, samples, symmetric=True)), "int8", ("tensorrt",)
+            "detector", strip(to_int8(fp32, samples, symmetric=True)), "int8", ("tensorrt",)
         ),
     )
     spec = DetectorSpec("detector", detector.labels, _RESIZE, low=0.4, high=0.85)

@@ -1,4 +1,4 @@
-"""From the trained weights to the hollow bundle that ships in `hoiedge/starter`."""
+"""From the trained weights to the weightless bundle that ships in `hoiedge/starter`."""
 
 import shutil
 from pathlib import Path

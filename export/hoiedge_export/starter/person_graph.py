@@ -13,7 +13,7 @@ from hoiedge_export.starter.dino import DINO, Dino
 from hoiedge_export.starter.gaze_graph import shifted_eyes
 from hoiedge_export.starter.person_network import BLOCKS, PersonHead
 from hoiedge_export.tracing import trace
-from hoiedge_export.weightless import Hollower
+from hoiedge_export.weightless import WeightStripper
 
 PEOPLE = {"people": (1, 4, 64)}
 
@@ -54,10 +54,10 @@ def quantised(fp32: onnx.ModelProto) -> onnx.ModelProto:
 
 def pack_person(writer: BundleWriter, network: PersonGraph) -> Graph:
     fp32 = network.to_onnx()
-    hollow = Hollower(DINO, fp32)
+    strip = WeightStripper(DINO, fp32)
     variants = (
-        writer.add("person", hollow(quantised(fp32)), "int8", ("cpu",)),
-        writer.add("person", hollow(to_fp16(fp32)), "fp16"),
-        writer.add("person", hollow(fp32)),
+        writer.add("person", strip(quantised(fp32)), "int8", ("cpu",)),
+        writer.add("person", strip(to_fp16(fp32)), "fp16"),
+        writer.add("person", strip(fp32)),
     )
     return Graph(variants, PEOPLE, batch="people")

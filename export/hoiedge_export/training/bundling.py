@@ -15,7 +15,6 @@ from hoiedge_export.detectors.candidate import Candidate
 from hoiedge_export.detectors.pack import match_classes, report_classes, write_detector
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.weights import Weights
-from hoiedge_export.training.features import gaze_roles
 from hoiedge_export.training.recipe import Recipe
 
 log = logging.getLogger("hoiedge.train")
@@ -50,7 +49,7 @@ class Packing:
                 weights, writer.folder, None, calibration, self.precisions, DEVICES, log.debug
             )
             own = Bundle.open(writer.folder).manifest
-            roles = gaze_roles(self.base) if recipe.gaze else []
+            roles = list(base.gaze.roles) if recipe.gaze and base.gaze else []
             graphs, detector = {}, base.detector
             if self.detector:
                 detector, graph = write_detector(self.detector, writer, calibration=calibration)

@@ -74,13 +74,6 @@ class CachedClip:
     keyframes: tuple[Cached, ...]
 
 
-def gaze_roles(base: Bundle) -> list[str]:
-    if (spec := base.manifest.gaze) is None:
-        return []
-    heads = spec.head_detector and spec.head_detector.graph
-    return [role for role in (spec.follower, spec.person, heads) if role]
-
-
 def _mirrored(entity: Entity, width: int) -> Entity:
     left, top, right, bottom = entity.box
     gaze = entity.gaze
@@ -96,7 +89,8 @@ class FeatureCache:
         """`digest` identifies the backbone's weights; `gaze` is the bundle whose gaze is used."""
         self.folder = cache_folder() / "features"
         self._backbone, self._base, self._device = backbone, gaze, device
-        graphs = gaze and (gaze.manifest.gaze, [gaze.graph(role) for role in gaze_roles(gaze)])
+        spec = gaze and gaze.manifest.gaze
+        graphs = (spec, [gaze.graph(role) for role in spec.roles]) if gaze and spec else None
         self._networks = FORMAT, digest, backbone.short_side, graphs
 
     @cached_property
