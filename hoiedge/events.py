@@ -1,5 +1,6 @@
 """From the interactions of each keyframe to events with a start and an end."""
 
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -17,7 +18,10 @@ _PATIENCE = 1.25
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An interaction that lasted from the keyframe at `start` to the one at `end`."""
+    """An interaction that lasted from the keyframe at `start` to the one at `end`.
+
+    Its entities are as last seen, but keep the labels that they had when it started.
+    """
 
     source: str
     subject: Entity
@@ -30,7 +34,7 @@ class Event:
     """The mean over the keyframes that had it."""
     keyframes: int
     zones: tuple[str, ...] = ()
-    """Those that either of the two was in at some time."""
+    """Those that either of the two was in at some time, sorted by name."""
     captured: float | None = None
     """For a live source, `start` in seconds since the Unix epoch."""
 
@@ -62,15 +66,15 @@ OnEvent = Callable[[Event], object] | None
 _Key = tuple[int, str, int, float]
 
 
-def _ignore(event: Event) -> None:
-    pass
-
-
 class EventTracker:
-    """Events of one stream. One keyframe alone neither starts an event nor ends it."""
+    """Events of one stream. One keyframe alone neither starts an event nor ends it.
+
+    A callback that raises keeps no other from being called. The first error is raised afterwards.
+    """
 
     def __init__(self, on_start: OnEvent = None, on_end: OnEvent = None) -> None:
-        self._on_start, self._on_end = on_start or _ignore, on_end or _ignore
+        self._on_start, self._on_end = on_start, on_end
+        self._calls: deque[tuple[OnEvent, Event]] = deque()
         self._open: dict[_Key, Event] = {}
         self._keyframes = 0
         self._time = 0.0
@@ -82,9 +86,17 @@ class EventTracker:
 
     def update(self, result: Result) -> None:
         if result.restarted:
-            self.interrupt()
-        if not result.keyframe:
-            return
+            self._end_all()
+        if result.keyframe:
+            self._advance(result)
+        self._call_back()
+
+    def close(self) -> None:
+        """End what is going on, as at an outage or a cut. The tracker may be used again."""
+        self._end_all()
+        self._call_back()
+
+    def _advance(self, result: Result) -> None:
         present = {
             (i.subject.id, i.predicate, i.object.id, i.horizon): i for i in result.interactions
         }
@@ -95,7 +107,7 @@ class EventTracker:
             if missed_twice and result.time - event.end > _PATIENCE:
                 del self._open[key]
                 if event.keyframes > 1:
-                    self._on_end(event)
+                    self._calls.append((self._on_end, event))
         for key, now in present.items():
             self._extend(key, now, result)
         self._keyframes += 1
@@ -108,29 +120,36 @@ class EventTracker:
         )
         count = event.keyframes + 1
         score = event.score + (now.score - event.score) / count
+        named = event if count > 2 else now
         self._open[key] = event = replace(
             event,
-            subject=now.subject,
-            object=now.object,
+            subject=replace(now.subject, label=named.subject.label),
+            object=replace(now.object, label=named.object.label),
             end=time,
             score=score,
             keyframes=count,
-            zones=tuple(dict.fromkeys(event.zones + now.zones)),
+            zones=tuple(sorted({*event.zones, *now.zones})),
             captured=event.captured or result.captured,
         )
         if count == 2:
-            self._on_start(event)
+            self._calls.append((self._on_start, event))
 
-    def interrupt(self) -> None:
-        """End what is going on, as at an outage."""
-        ending, self._open = self.current, {}
-        for event in ending:
-            self._on_end(event)
+    def _end_all(self) -> None:
+        for event in self._open.values():
+            if self._keyframes == 1:  # a picture on its own has no second keyframe to wait for
+                self._calls.append((self._on_start, event))
+            if self._keyframes == 1 or event.keyframes > 1:
+                self._calls.append((self._on_end, event))
+        self._open, self._keyframes = {}, 0
 
-    def close(self) -> None:
-        """As `interrupt`, but the interactions of a single picture count as events."""
-        for event in self._open.values() if self._keyframes == 1 else ():
-            self._on_start(event)
-            self._on_end(event)
-        self.interrupt()
-        self._keyframes = 0
+    def _call_back(self) -> None:
+        errors = []
+        while self._calls:
+            callback, event = self._calls.popleft()
+            try:
+                if callback:
+                    callback(event)
+            except BaseException as error:
+                errors.append(error)
+        if errors:
+            raise errors[0]

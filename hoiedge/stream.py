@@ -72,8 +72,7 @@ class Stream:
             RelationStage(models.relations, self.settings, stopwatch),
             *([IntentStage(models.intent, stopwatch)] if models.intent else []),
         ]
-        if self._events:
-            self._events.interrupt()
+        self.close()
 
     def close(self) -> None:
         """End the events that are going on."""

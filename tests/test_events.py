@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from hoiedge import Entity, EventTracker, Interaction, Result
@@ -49,3 +51,57 @@ def test_no_event_bridges_a_restart():
         tracker.update(Result("a", k, k, (9, 9), (PERSON, CUP), held, restarted=k == 3))
     tracker.close()
     assert [(event.start, event.end) for event in ended] == [(0, 2), (3, 5)]
+
+
+def keyframe(time, *interactions, **fields):
+    return Result("a", 0, time, (9, 9), (), interactions, **fields)
+
+
+def test_each_picture_between_restarts_has_its_events():
+    ended = []
+    tracker = EventTracker(on_end=ended.append)
+    for k in range(3):
+        tracker.update(keyframe(k, Interaction(PERSON, "hold", CUP, 0.8), restarted=k > 0))
+    tracker.close()
+    assert [(event.start, event.end) for event in ended] == [(0, 0), (1, 1), (2, 2)]
+
+
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+@pytest.mark.parametrize("ending", ["lapse", "restart", "close"])
+def test_every_event_starts_and_ends_once_though_every_callback_raises(ending, error):
+    calls = []
+
+    def raising(kind):
+        def callback(event):
+            calls.append((kind, event.predicate))
+            raise error(event.predicate)
+
+        return callback
+
+    tracker = EventTracker(raising("start"), raising("end"))
+    verbs = "hold", "lift", "watch"
+    doing = [Interaction(PERSON, verb, CUP, 0.8) for verb in verbs]
+    tracker.update(keyframe(0, *doing))
+    with pytest.raises(error, match="hold"):
+        tracker.update(keyframe(1, *doing))
+    tracker.update(keyframe(2))
+    with pytest.raises(error, match="hold"):
+        if ending == "close":
+            tracker.close()
+        else:
+            tracker.update(keyframe(3, restarted=ending == "restart"))
+    tracker.close()
+    assert calls == [(kind, verb) for kind in ("start", "end") for verb in verbs]
+
+
+def test_an_event_keeps_its_labels_and_sorts_its_zones():
+    events = []
+    tracker = EventTracker(events.append, events.append)
+    for time, (label, zone) in enumerate([("vase", "till"), ("bottle", "door"), ("cup", "aisle")]):
+        thing = replace(CUP, label=label, zones=(zone,), box=(0, 0, 2, 2 + time))
+        tracker.update(keyframe(time, Interaction(PERSON, "hold", thing, 0.8)))
+    tracker.close()
+    assert [(str(event.object), event.object.box[3], event.zones) for event in events] == [
+        ("bottle#2", 3, ("door", "till")),
+        ("bottle#2", 4, ("aisle", "door", "till")),
+    ]

@@ -88,7 +88,7 @@ class Recorder(ExitStack):
     def record(self, image: Image, result: Result) -> None:
         part = self._parts.get(result.source) or self._begin(result)
         if result.keyframe:
-            part.summary.note_intents(result)
+            part.summary.note(result)
             if self._results:
                 self._results.write(result.to_dict())
         if part.video:

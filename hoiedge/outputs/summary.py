@@ -12,6 +12,7 @@ from hoiedge.results import SPATIAL_PREDICATES, Result
 
 _ROWS = 20
 _SPATIAL_ROWS = 5
+_MAX_LABELS = 10_000
 
 
 class Summary:
@@ -19,7 +20,9 @@ class Summary:
 
     def __init__(self, source: str) -> None:
         self._source = source
-        self._count = 0
+        self._count = self._interactions = 0
+        self._labels: dict[int, str] = {}
+        """The latest for each ID, since the tracker may change its mind between two events."""
         self._intents: dict[str, str] = {}
         self._best: dict[str, list[tuple[float, int, Event]]] = {
             "now": [],
@@ -29,6 +32,8 @@ class Summary:
 
     def add(self, event: Event) -> None:
         self._count += 1
+        for entity in (event.subject, event.object):
+            self._labels.setdefault(entity.id, entity.label)
         kind = (
             "ahead"
             if event.horizon
@@ -40,9 +45,15 @@ class Summary:
         if len(self._best[kind]) > (_SPATIAL_ROWS if kind == "spatial" else _ROWS):
             heapq.heappop(self._best[kind])
 
-    def note_intents(self, result: Result) -> None:
-        """Remember the last word on each of the people seen most recently."""
+    def note(self, result: Result) -> None:
+        """Remember each entity's label, and the intents of the people seen most recently."""
+        self._interactions += len(result.interactions)
+        if len(self._labels) > _MAX_LABELS:
+            kept = (event for best in self._best.values() for *_, event in best)
+            shown = {entity.id for event in kept for entity in (event.subject, event.object)}
+            self._labels = {number: self._labels[number] for number in shown}
         for entity in result.entities:
+            self._labels[entity.id] = entity.label
             if entity.intent:
                 self._intents.pop(str(entity), None)
                 self._intents[str(entity)] = f"{entity} at {result.time:.1f} s: {entity.intent}"
@@ -55,21 +66,26 @@ class Summary:
 
     def _show_events(self, console: Console) -> None:
         if not self._count:
-            console.print(Text(f"{self._source}: no interactions"))
+            brief = (
+                f"no events; the interactions ({self._interactions}) were each seen on one "
+                "keyframe only, and --output FILE lists them"
+            )
+            found = brief if self._interactions else "no interactions"
+            console.print(Text(f"{self._source}: {found}"))
             return
         console.print(Text(self._source, "bold"))
         now, spatial, ahead = ([item[2] for item in best] for best in self._best.values())
         if now or spatial:
-            console.print(_table("does", [now, spatial]))
+            console.print(_table("does", [now, spatial], self._labels))
         if ahead:
-            console.print(_table("is about to", [ahead]))
+            console.print(_table("is about to", [ahead], self._labels))
         if rest := self._count - len(now + spatial + ahead):
             console.print(
                 f"and {rest} shorter events; --events FILE lists them all", highlight=False
             )
 
 
-def _table(verb: str, sections: list[list[Event]]) -> Table:
+def _table(verb: str, sections: list[list[Event]], labels: dict[int, str]) -> Table:
     table = Table(
         "start", "end", "who", verb, "what", "score", box=box.SIMPLE_HEAD, show_edge=False
     )
@@ -78,6 +94,7 @@ def _table(verb: str, sections: list[list[Event]]) -> Table:
     for events in sections:
         for e in sorted(events, key=lambda e: (e.start, e.subject.id, e.object.id, -e.score)):
             does = f"{e.predicate} in {e.horizon:g} s" if e.horizon else e.predicate
-            cells = f"{e.start:.1f}", f"{e.end:.1f}", e.subject, does, e.object, f"{e.score:.2f}"
-            table.add_row(*(Text(str(cell)) for cell in cells))
+            who, what = (f"{labels[one.id]}#{one.id}" for one in (e.subject, e.object))
+            cells = f"{e.start:.1f}", f"{e.end:.1f}", who, does, what, f"{e.score:.2f}"
+            table.add_row(*map(Text, cells))
     return table

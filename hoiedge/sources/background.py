@@ -3,6 +3,7 @@
 import math
 import time as clock
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Condition, Thread, current_thread
 
@@ -29,7 +30,7 @@ class Background:
     """Works on the newest frame submitted, and drops those that it had no time for.
 
     `on_result` and the stream's event callbacks run in its thread. What they or the pipeline raise
-    stops it, and is raised by the next `submit` or by `close`.
+    stops it, ends its events, and is raised by the next `submit` or by `close`.
     """
 
     def __init__(self, stream: Stream, on_result: Callable[[Result], object] | None = None) -> None:
@@ -86,6 +87,8 @@ class Background:
     def _raise_error(self) -> None:
         error, self._error = self._error, None
         if error:
+            if current_thread() is not self._thread:
+                self._thread.join()  # the error may end the program, so let the events end first
             raise error
 
     def _run(self) -> None:
@@ -105,7 +108,9 @@ class Background:
                     self._stream.reset()
                     meter.restart()
         except BaseException as error:
-            self._error, self._closed = error, True
+            self.latest, self._error, self._closed = None, error, True
+            with suppress(Exception):  # the first error is the one to raise
+                self._stream.close()
 
     def _work(self, item: _Submitted, meter: Meter) -> None:
         result = self._stream.push(

@@ -3,7 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
 from threading import Event
 from time import monotonic
@@ -179,6 +179,6 @@ class Runner:
         elif status.state in ("ended", "failed"):
             self._channels.remove(channel)
             self.failures += [status.reason] * (status.state == "failed")
-            channel.feed.close()
-            channel.stream.close()
+            with closing(channel.stream):
+                channel.feed.close()
         self._on_status(channel.source.name, status)

@@ -63,3 +63,14 @@ def test_mistakes_are_raised_at_once_and_a_callbacks_error_is_not_lost(pipeline)
     background.submit(FRAME, 1, RIDING)
     with pytest.raises(ZeroDivisionError):
         background.close()
+
+
+def test_events_end_when_on_result_raises(pipeline):
+    started, ended = [], []
+    stream = pipeline.stream(on_start=started.append, on_end=ended.append)
+    for time in (0, 0.5):
+        stream.push(FRAME, time, RIDING)
+    with pytest.raises(ZeroDivisionError), Background(stream, lambda result: 1 / 0) as background:
+        background.submit(FRAME, 0.6, RIDING)
+    assert started and [event.key for event in ended] == [event.key for event in started]
+    assert background.latest is None

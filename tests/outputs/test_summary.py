@@ -1,0 +1,32 @@
+from rich.console import Console
+
+from hoiedge import Entity, EventTracker, Interaction, Result
+from hoiedge.outputs.summary import Summary
+
+PERSON = Entity(1, "person", (0, 0, 9, 9))
+
+
+def table(*keyframes):
+    """Each keyframe is the label of object 4 and what is done to it."""
+    summary, console = Summary("a"), Console(width=200)
+    tracker = EventTracker(on_end=summary.add)
+    for time, (label, *verbs) in enumerate(keyframes):
+        thing = Entity(4, label, (0, 0, 2, 2))
+        doing = tuple(Interaction(PERSON, verb, thing, 0.8) for verb in verbs)
+        result = Result("a", time, time, (9, 9), (PERSON, thing), doing)
+        tracker.update(result)
+        summary.note(result)
+    tracker.close()
+    with console.capture() as captured:
+        summary.show(console)
+    return captured.get()
+
+
+def test_one_id_has_one_class():
+    text = table(*[("bottle", "hold")] * 2, *[("cup", "lift")] * 3)
+    assert text.count("cup#4") == 2 and "bottle" not in text
+
+
+def test_no_interactions_is_said_only_where_there_were_none():
+    assert table(("cup",), ("cup",)) == "a: no interactions\n"
+    assert "interactions (2) were each seen on one" in table(("cup", "hold"), ("cup", "lift"))
