@@ -20,6 +20,8 @@ class Frame:
     image: Image
     captured: float | None = None
     """For a live source, in seconds since the Unix epoch."""
+    standalone: bool = False
+    """It is a photo among unrelated ones, so nothing carries over from one to the next."""
 
 
 def check_size(width: int, height: int, name: object) -> None:

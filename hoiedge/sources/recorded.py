@@ -1,8 +1,8 @@
 """Upright frames with true times, from video files, images and folders of images."""
 
 import math
-import re
 from collections.abc import Generator, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,11 @@ from hoiedge.core.arrays import Image
 from hoiedge.core.pixels import Frame, check_size
 from hoiedge.errors import InputError, UsageError
 from hoiedge.sources.address import parse_address
+from hoiedge.sources.folder import folder_frames, list_folder
 
 FOLDER_RATE = 30.0
 # Before PyAV 19, which Python 3.10 lacks, a title that is not in UTF-8 is an error by default.
 _ANY_METADATA = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-_IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
 # FFmpeg would render plain text as video, and follow a playlist to other files.
 _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat"}
 
@@ -29,33 +29,25 @@ def read_frames(
     source: str | Path, threads: int | None = None, folder_rate: float = FOLDER_RATE
 ) -> Generator[Frame, None, None]:
     """Every frame, lazily. A source that breaks midway raises after its last good frame."""
-    if address := parse_address(source):
-        raise UsageError(f"{address.name} is an address; only a file or a folder will do here")
-    path = Path(source)
-    if not path.is_dir():
-        with _open(path) as container:
-            yield from recorded_frames(container, path, threads)
+    path = _local_path(source)
+    if path.is_dir():
+        yield from folder_frames(path, folder_rate, lambda picture: first_frame(picture).image)
         return
-    names = [p for p in path.iterdir() if p.suffix.lower() in _IMAGE_SUFFIXES and p.name[0] != "."]
-    if not names:
-        raise InputError(f"the folder {path} holds no images")
-    for index, name in enumerate(sorted(names, key=_natural_order)):
-        yield Frame(index, index / folder_rate, first_frame(name).image)
+    with _open(path) as container:
+        yield from recorded_frames(container, path, threads)
 
 
 def first_frame(source: str | Path) -> Frame:
     """Also the quick way to learn whether a source is readable."""
-    frames = read_frames(source, threads=1)
-    try:
+    path = _local_path(source)
+    with closing(read_frames(list_folder(path)[0][0] if path.is_dir() else path, 1)) as frames:
         return next(frames)
-    finally:
-        frames.close()
 
 
-def _natural_order(path: Path) -> list[int | str]:
-    """So that frame9 comes before frame10."""
-    parts = re.split(r"(\d+)", path.name.lower())
-    return [int(part) if k % 2 else part for k, part in enumerate(parts)]
+def _local_path(source: str | Path) -> Path:
+    if address := parse_address(source):
+        raise UsageError(f"{address.name} is an address; only a file or a folder will do here")
+    return Path(source)
 
 
 def open_container(url: str, **settings: Any) -> InputContainer:

@@ -59,6 +59,10 @@ class _Channel:
         tracks, stream = self.source.tracks, self.stream
         assert not isinstance(tracks, str | Path)
         entities = tracks.at(frame) if tracks else None
+        if frame.standalone:
+            with stream:  # closing makes events of a single picture's interactions
+                stream.reset()
+                return stream.push(frame.image, frame.time, entities)
         if frame.captured is None:
             return stream.push(frame.image, frame.time, entities)
         defer = hurried and stream.schedule.can_defer(self.meter.offered)
