@@ -2,7 +2,7 @@
 
 import logging
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -16,8 +16,8 @@ from hoiedge.evaluation.metrics import Scorer, Scores
 from hoiedge.evaluation.pairs import Pairs, Terms
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Clip, Dataset, Moment, usual_rate
-from hoiedge.formats.datasets.lines import file_name
 from hoiedge.formats.lines import FullRecord, read_records_as
+from hoiedge.formats.names import SourceNames
 from hoiedge.pipeline import Pipeline
 from hoiedge.results import Entity
 
@@ -108,22 +108,18 @@ class Evaluation:
     ) -> list[tuple[Clip, Moment, Answer]]:
         rate = usual_rate(map(sorted, runs.values()))
         thin = rate if rate and rate < (self._dataset.rate() or 0) else None
-        names: defaultdict[str, list[str]] = defaultdict(list)
-        for name in runs:
-            names[file_name(name)].append(name)
-        namesakes = Counter(file_name(clip.name) for clip in self._dataset.clips)
+        names = SourceNames(runs, (clip.name for clip in self._dataset.clips))
         found, missed = [], []
         for clip in self._dataset.clips:
-            name = file_name(clip.name)
-            alike = [clip.name] if clip.name in runs else names[name] * (namesakes[name] == 1)
+            name = names.find(clip.name)
             if len(runs) == len(self._dataset.clips) == 1 and "" in (clip.name, *runs):
-                alike = list(runs)
-            if len(alike) != 1:
+                (name,) = runs
+            if name is None:
                 raise InputError(
-                    f"{path} has {'several sources named like' if alike else 'no line for'} "
-                    f"{clip.name or 'the labels'} ({clip.moments[0].place})"
+                    f"{path} has no line that is plainly for {clip.name or 'the labels'} "
+                    f"({clip.moments[0].place})"
                 )
-            run = runs[alike[0]]
+            run = runs[name]
             times = sorted(run)
             for moment in clip.keyframes(thin) if thin else clip.moments:
                 row = bisect_left(times, moment.time)

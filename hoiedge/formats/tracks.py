@@ -1,7 +1,8 @@
 """The user's own tracks, from our JSON lines or from MOTChallenge text."""
 
 from bisect import bisect_right
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
 from pathlib import Path
@@ -16,6 +17,7 @@ from hoiedge.core.labels import tidy
 from hoiedge.core.pixels import Frame
 from hoiedge.errors import InputError, UsageError
 from hoiedge.formats.lines import Record, read_records_as
+from hoiedge.formats.names import SourceNames
 from hoiedge.formats.tables import Row, read_rows
 from hoiedge.results import PERSON, Entity
 
@@ -37,40 +39,52 @@ _MOT_IGNORED = {6, 8, 9, 10, 11, 12, 13}
 class RecordedTracks(Protocol):
     def at(self, frame: Frame) -> tuple[Entity, ...]: ...
 
+    def check_end(self, last: Frame) -> None:
+        """Raises `InputError` if the video that ended with this frame never met the tracks."""
 
-def read_tracks(
-    path: Path, source: str, alias: str = "", others: Collection[str] = ()
-) -> RecordedTracks:
-    """For `source`, which results call `alias`. `others` are the sources that share the file."""
-    text = read_text(path)
-    if not text.strip():
-        raise InputError(f"{path} is empty")
-    if text.lstrip()[0] in "{[":
-        return _TimedTracks(path, text, source, alias, others)
-    return _MotTracks(path, text)
+
+def read_tracks(path: Path, source: str) -> RecordedTracks:
+    return TracksFile(path).split([(source, source)])[0]
+
+
+class TracksFile:
+    """Read once, however many sources take their tracks from it."""
+
+    def __init__(self, path: Path) -> None:
+        text = read_text(path)
+        if not text.strip():
+            raise InputError(f"{path} is empty")
+        self._path = path
+        self._tracks: dict[str | None, RecordedTracks] = {}
+        if text.lstrip()[0] in "{[":
+            lines = defaultdict(list)
+            for place, record in read_records_as(Record, path, text):
+                lines[record.source].append((place, record))
+            self._tracks = {name: _TimedTracks(path, own) for name, own in lines.items()}
+        else:
+            self._tracks = {None: _MotTracks(path, text)}
+
+    def split(self, sources: Sequence[tuple[str, str]]) -> list[RecordedTracks]:
+        """The tracks of each source, given as its location and the name that results call it."""
+        locations = {location for location, _ in sources}
+        if len(self._tracks) == 1 and (len(locations) == 1 or None in self._tracks):
+            return [*self._tracks.values()] * len(sources)
+        names = SourceNames(filter(None, self._tracks), locations)
+        found = []
+        for location, alias in sources:
+            if (name := alias if alias in self._tracks else names.find(location)) is None:
+                raise InputError(
+                    f"with several sources, lines go by `source`, and in {self._path} none is "
+                    f"plainly {location}"
+                )
+            found.append(self._tracks[name])
+        return found
 
 
 class _TimedTracks:
     """Lines at any rate; boxes between two lines are interpolated."""
 
-    def __init__(
-        self, path: Path, text: str, source: str, alias: str, others: Collection[str]
-    ) -> None:
-        lines = list(read_records_as(Record, path, text))
-        names = {record.source for _, record in lines}
-        if len(names - {None}) > (0 if others else 1):
-            file = Path(source).name
-            # A video may have been moved since; but then its file's name must tell it apart.
-            moved = {n for n in names if n and Path(n).name == file}
-            if any(Path(other).name == file for other in others):
-                moved = set()
-            mine = {alias or source} & names or {source} & names or moved
-            if len(mine) != 1:
-                raise InputError(
-                    f"with several sources, lines go by `source`, and in {path} none is plainly "
-                    f"{source}"
-                )
-            lines = [line for line in lines if line[1].source in mine]
+    def __init__(self, path: Path, lines: Sequence[tuple[str, Record]]) -> None:
         by_time: dict[float, Record] = {}
         for place, record in lines:
             if by_time.setdefault(record.time, record) != record:
@@ -95,6 +109,13 @@ class _TimedTracks:
             _moved(e, share * np.subtract(later.get(e.id, e.box), e.box)) for e in entities
         )
 
+    def check_end(self, last: Frame) -> None:
+        if self._times[0] > last.time + ROUNDING:
+            raise InputError(
+                f"{self._path} starts at {self._times[0]:g} s, and the video ends at "
+                f"{last.time:.2f} s"
+            )
+
 
 def _moved(entity: Entity, change: np.typing.ArrayLike) -> Entity:
     return entity.moved_to(tuple(np.add(entity.box, change).tolist()))
@@ -107,6 +128,7 @@ class _MotTracks:
         rows = list(dropwhile(lambda row: not row.is_number(0), read_rows(path, text)))
         if not rows:
             raise InputError(f"{path} is neither JSON lines nor MOTChallenge text")
+        self._path = path
         self._classes, self._ignored = _MOT_CLASSES, _MOT_IGNORED
         if (legend := path.with_name("labels.txt")).exists() and legend != path:  # as CVAT exports
             names = filter(str.strip, read_text(legend).splitlines())
@@ -148,3 +170,9 @@ class _MotTracks:
 
     def at(self, frame: Frame) -> tuple[Entity, ...]:
         return tuple(self._frames.get(frame.index + 1, {}).values())
+
+    def check_end(self, last: Frame) -> None:
+        if (first := min(self._frames, default=0)) > last.index + 1:
+            raise InputError(
+                f"{self._path} starts at frame {first}, and the video has {last.index + 1}"
+            )

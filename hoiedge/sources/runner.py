@@ -54,11 +54,22 @@ class _Channel:
         """Whether it has ever given a frame."""
         self.served = 0.0
         """When a live source last had a detection or a keyframe."""
+        assert not isinstance(source.tracks, str | Path)
+        self._tracks = source.tracks
+        self._last: Frame | None = None
+
+    def take(self) -> Frame | Status | None:
+        """The feed's next item. At its end, tracks that never met it raise `InputError`."""
+        item = self.feed.take()
+        if self._tracks and isinstance(item, Frame):
+            self._last = item
+        elif self._tracks and self._last and item == Status("ended"):
+            self._tracks.check_end(self._last)
+        return item
 
     def push(self, frame: Frame, hurried: bool) -> Result:
-        tracks, stream = self.source.tracks, self.stream
-        assert not isinstance(tracks, str | Path)
-        entities = tracks.at(frame) if tracks else None
+        stream = self.stream
+        entities = self._tracks.at(frame) if self._tracks else None
         if frame.standalone:
             with stream:  # closing makes events of a single picture's interactions
                 stream.reset()
@@ -151,7 +162,7 @@ class Runner:
             if self._stopping:
                 break
             try:
-                item = channel.feed.take()
+                item = channel.take()
                 if isinstance(item, Frame):
                     channel.seen = True
                     self._change(channel, Status("running"))

@@ -3,10 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from hoiedge.errors import UsageError
-from hoiedge.formats.tracks import RecordedTracks, read_tracks
+from hoiedge.formats.tracks import RecordedTracks, TracksFile
 from hoiedge.sources.address import Address, parse_address
 from hoiedge.zones import Zone, checked_zones
 
@@ -30,9 +31,6 @@ class Source:
             )
         object.__setattr__(self, "name", self.name or self.public_location)
         object.__setattr__(self, "zones", checked_zones(self.zones))
-        if isinstance(self.tracks, str | Path):
-            tracks = read_tracks(Path(self.tracks), self.public_location, self.name)
-            object.__setattr__(self, "tracks", tracks)
 
     @property
     def public_location(self) -> str:
@@ -55,15 +53,23 @@ def as_sources(sources: Sources, tracks: Tracks = None) -> list[Source]:
     named: dict[str, Source] = {}
     repeats: Counter[str] = Counter()
     listed = [item if isinstance(item, Source) else Source(item) for item in sources]
-    locations = {source.public_location for source in listed}
-    for source in listed:
-        own = source.tracks or tracks
-        if isinstance(own, str | Path):
-            others = locations - {source.public_location}
-            own = read_tracks(Path(own), source.public_location, source.name, others)
+    for source, own in zip(listed, _tracks_of(listed, tracks), strict=True):
         name = source.name
         while name in named:
             repeats[source.name] += 1
             name = f"{source.name} ({repeats[source.name] + 1})"
         named[name] = replace(source, name=name, tracks=own)
     return list(named.values())
+
+
+def _tracks_of(sources: Sequence[Source], shared: Tracks) -> list[RecordedTracks | None]:
+    """Each source's own tracks, or else its part of `shared`. No file is read twice."""
+    read = cache(TracksFile)
+
+    def split(tracks: Tracks, among: Sequence[Source]) -> Sequence[RecordedTracks | None]:
+        if isinstance(tracks, str | Path):
+            return read(Path(tracks)).split([(one.public_location, one.name) for one in among])
+        return [tracks] * len(among)
+
+    parts = iter(split(shared, [source for source in sources if not source.tracks]))
+    return [split(one.tracks, [one])[0] if one.tracks else next(parts) for one in sources]

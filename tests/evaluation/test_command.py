@@ -107,8 +107,8 @@ def test_frames_without_a_prediction_count_as_missed(score, caplog):
 @pytest.mark.parametrize(
     ("predictions", "message"),
     [
-        ([line(0, source="b.mp4")], "no line for a.mp4"),
-        ([line(0, source="x/a.mp4"), line(0, source="y/a.mp4")], "several sources"),
+        ([line(0, source="b.mp4")], "plainly for a.mp4"),
+        ([line(0, source="x/a.mp4"), line(0, source="y/a.mp4")], "plainly for a.mp4"),
         ([line(5)], "at the time of a label"),
         ([line(0), line(0)], "line 2: an earlier line"),
         ([line(0, HOLD | {"object": 9})], "line 1: .*unknown ID 9"),

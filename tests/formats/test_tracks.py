@@ -1,8 +1,10 @@
+import cv2
 import numpy as np
 import pytest
 
-from hoiedge import Entity, InputError
+from hoiedge import Entity, InputError, Pipeline
 from hoiedge.core.pixels import Frame
+from hoiedge.formats import tracks
 from hoiedge.formats.tracks import read_tracks
 from hoiedge.sources.source import Source, as_sources
 from tests.support import write_lines
@@ -48,6 +50,23 @@ def test_a_named_source_takes_the_lines_that_it_wrote(tmp_path):
     path = write_lines(tmp_path / "t.jsonl", [line(0, 1, source="door"), line(0, 2, source="yard")])
     sources = as_sources([Source("a.mp4", "yard"), Source("b.mp4", "door")], path)
     assert [one.tracks.at(Frame(0, 0, IMAGE))[0].box[0] for one in sources] == [2, 1]
+
+
+def test_a_shared_file_is_read_once(tmp_path, monkeypatch):
+    names = [f"{k}.mp4" for k in range(6)]
+    path = write_lines(tmp_path / "t.jsonl", [line(0, k, source=n) for k, n in enumerate(names)])
+    reads = []
+    monkeypatch.setattr(tracks, "read_text", lambda p: reads.append(p) or p.read_text())
+    sources = as_sources([*names[:3], *(Source(name, tracks=path) for name in names[3:])], path)
+    assert [one.tracks.at(Frame(0, 0, IMAGE))[0].box[0] for one in sources] == list(range(6))
+    assert reads == [path]
+
+
+def test_a_run_whose_tracks_start_after_the_video_fails(tmp_path):
+    cv2.imwrite(str(tmp_path / "a.png"), IMAGE)
+    path = write_lines(tmp_path / "t.jsonl", [line(60, 0)])
+    with pytest.raises(InputError, match="starts at 60 s, and the video ends at 0"):
+        list(Pipeline(threads=1).run(tmp_path / "a.png", path))
 
 
 @pytest.mark.parametrize(

@@ -2,17 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 from hoiedge.core.labels import tidy
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Clip, Moment
 from hoiedge.formats.lines import FullRecord, read_records_as
-
-
-def file_name(source: str) -> str:
-    """The last part of a path, whichever system it was written on."""
-    return PureWindowsPath(source).name
+from hoiedge.formats.names import file_name
 
 
 def read_lines(path: Path, text: str, videos: Path | None, faults: Faults) -> list[Clip]:
