@@ -18,8 +18,9 @@ from hoiedge.errors import InputError
 from hoiedge.results import Status
 from hoiedge.sources.address import Address
 from hoiedge.sources.decoder import Decoder, Packet
+from hoiedge.sources.display import Upright
 from hoiedge.sources.inbox import Inbox
-from hoiedge.sources.recorded import Upright, open_container, recorded_frames, video_stream
+from hoiedge.sources.recorded import open_container, recorded_frames, video_stream
 
 log = logging.getLogger(__name__)
 

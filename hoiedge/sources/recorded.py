@@ -1,40 +1,68 @@
 """Upright frames with true times, from video files, images and folders of images."""
 
+import logging
 import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from io import BufferedReader
 from pathlib import Path
 from typing import Any
 
 import av
-import cv2
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 
-from hoiedge.core.arrays import Image
 from hoiedge.core.pixels import Frame, check_size
 from hoiedge.errors import InputError, UsageError
 from hoiedge.sources.address import parse_address
+from hoiedge.sources.display import Upright, deinterlaced
 from hoiedge.sources.folder import folder_frames, list_folder
+from hoiedge.sources.stills import HEADER_BYTES, decode_still, still_format
+
+log = logging.getLogger(__name__)
 
 FOLDER_RATE = 30.0
-# Before PyAV 19, which Python 3.10 lacks, a title that is not in UTF-8 is an error by default.
-_ANY_METADATA = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 # FFmpeg would render plain text as video, and follow a playlist to other files.
 _NOT_VIDEO = {"tty", "bin", "xbin", "adf", "idf", "concat"}
+_FILE_OPTIONS = {
+    "pattern_type": "none",  # a percent sign in a name does not make a sequence of pictures
+    "merge_pmt_versions": "1",  # joined MPEG-TS files may number their streams differently
+}
+_HEADERLESS = {"mpegts", "mpeg"}
+"""Formats that can be cut and joined anywhere, and whose duration FFmpeg only estimates."""
+_LONGEST_GAP = 3600.0
+"""Seconds. In those formats, FFmpeg reads a step back in time as a wrap of the 26.5-hour clock."""
+_PIPED_MP4 = "; an MP4 whose index is at its end cannot be read from a pipe, so name the file"
+_SOUND_AT_END = 1 << 18
+"""Bytes that may follow the last frame in those formats."""
+_TOLERANCE = 0.5
+"""Seconds that may be missing from the end of a file."""
 
 
 def read_frames(
     source: str | Path, threads: int | None = None, folder_rate: float = FOLDER_RATE
 ) -> Generator[Frame, None, None]:
-    """Every frame, lazily. A source that breaks midway raises after its last good frame."""
+    """Every frame, lazily. A source that breaks off raises after its last good frame.
+
+    A pipe is opened only once.
+    """
     path = _local_path(source)
     if path.is_dir():
         yield from folder_frames(path, folder_rate, lambda picture: first_frame(picture).image)
         return
-    with _open(path) as container:
-        yield from recorded_frames(container, path, threads)
+    try:
+        with path.open("rb") as file:
+            header = file.read(HEADER_BYTES)
+            if not header:
+                raise InputError(f"{path} is empty")
+            if kind := still_format(header):
+                yield Frame(0, 0.0, decode_still(header + file.read(), kind, path))
+                return
+            with _open(path, None if file.seekable() else _Pipe(header, file)) as container:
+                yield from recorded_frames(container, path, threads)
+    except FileNotFoundError as error:
+        raise InputError(f"{path} does not exist") from error
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
 
 
 def first_frame(source: str | Path) -> Frame:
@@ -50,20 +78,35 @@ def _local_path(source: str | Path) -> Path:
     return Path(source)
 
 
-def open_container(url: str, **settings: Any) -> InputContainer:
-    settings.update(_ANY_METADATA)
+class _Pipe:
+    """A pipe whose header has been read already, as a file for FFmpeg."""
+
+    def __init__(self, header: bytes, rest: BufferedReader) -> None:
+        self.name = str(rest.name)
+        self._header, self._rest = header, rest
+
+    def read(self, size: int) -> bytes:
+        part, self._header = self._header[:size], self._header[size:]
+        return part or self._rest.read1(size)
+
+
+def open_container(
+    url: str | _Pipe, options: dict[str, str] | None = None, **settings: Any
+) -> InputContainer:
+    if int(av.__version__.split(".")[0]) < 19:  # which Python 3.10 lacks
+        # A title that is not in UTF-8 is an error by default, and `options` crash on a format that
+        # finds its streams after its header.
+        settings.update(metadata_errors="replace", container_options=options)
+    else:
+        settings.update(options=options)
     container: InputContainer = av.open(url, **settings)
     return container
 
 
-def _open(path: Path) -> InputContainer:
-    if not path.exists():
-        raise InputError(f"{path} does not exist")
-    if path.is_file() and path.stat().st_size == 0:
-        raise InputError(f"{path} is empty")
+def _open(path: Path, pipe: _Pipe | None) -> InputContainer:
     try:
-        # The prefix and the option keep a colon or a percent sign in a name from meaning anything.
-        return open_container(f"file:{path}", options={"pattern_type": "none"})
+        # The prefix keeps a colon in a name from meaning anything.
+        return open_container(pipe or f"file:{path}", _FILE_OPTIONS)
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a readable video or image: {error.strerror}") from error
 
@@ -74,6 +117,8 @@ def video_stream(container: InputContainer, name: object) -> av.VideoStream:
     if not streams or container.format.name in _NOT_VIDEO:
         raise InputError(f"{name} holds no video")
     stream = streams[0]
+    if stream.disposition & av.stream.Disposition.dependent and container.duration is None:
+        raise InputError(f"{name} is a tiled picture, which can be read only from a file")
     if stream.codec_context is None:
         raise InputError(f"{name} uses a video codec that FFmpeg cannot decode")
     check_size(stream.codec_context.width, stream.codec_context.height, name)
@@ -87,82 +132,93 @@ def recorded_frames(
     stream.codec_context.thread_type = "AUTO"
     stream.codec_context.thread_count = threads or 0
     upright = Upright(float(stream.sample_aspect_ratio or 1))
-    clock = _Clock(1 / float(stream.guessed_rate or FOLDER_RATE))
-    count = 0
+    period = 1 / float(stream.guessed_rate or FOLDER_RATE)
+    clock = _Clock(period, _LONGEST_GAP if container.format.name in _HEADERLESS else math.inf)
+    decoding = _Decoding(container, stream)
+    count, piped = 0, not container.size or container.size < 0
     try:
-        for frame in _decode(container, stream):
+        for frame in deinterlaced(decoding.frames()):
             yield Frame(count, clock.tick(frame.time), upright(frame))
             count += 1
+        if count:
+            decoding.check_complete(period)
     except (av.FFmpegError, EOFError) as error:
         where = f"breaks after {clock.time:.2f} s" if count else "is not a readable video or image"
-        raise InputError(f"{name} {where}: {getattr(error, 'strerror', error)}") from error
+        hint = _PIPED_MP4 if not count and "mp4" in container.format.name and piped else ""
+        raise InputError(f"{name} {where}: {getattr(error, 'strerror', error)}{hint}") from error
     if not count:
         raise InputError(f"{name} holds no frame that can be decoded")
+    if decoding.damaged:
+        log.warning("%s is damaged: %d of its frames could not be decoded", name, decoding.damaged)
 
 
-def _decode(container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
-    """The stream's frames; then EOFError if the file is shorter than its header says."""
-    started, end, step = False, 0.0, 0.0
-    for packet in container.demux():
-        if packet.pts is not None or packet.dts is not None:
-            until = float(
-                (max(packet.pts or 0, packet.dts or 0) + (packet.duration or 0)) * packet.time_base
+class _Decoding:
+    """A stream's frames, past any damage as a player goes, and how much was lost."""
+
+    def __init__(self, container: InputContainer, stream: av.VideoStream) -> None:
+        self.damaged = 0
+        """Packets that the decoder refused."""
+        self._container, self._stream = container, stream
+        self._damaged_at_end = 0
+        self._end = self._step = 0.0
+        self._bytes_read = 0
+
+    def frames(self) -> Iterator[av.VideoFrame]:
+        started = False
+        for packet in self._container.demux():
+            if packet.pts is not None or packet.dts is not None:
+                step = float((packet.duration or 0) * packet.time_base)
+                start = float(max(packet.pts or 0, packet.dts or 0) * packet.time_base)
+                self._end, self._step = max(self._end, start + step), max(self._step, step)
+            if packet.stream is not self._stream:
+                continue
+            self._bytes_read = max(self._bytes_read, (packet.pos or 0) + packet.size)
+            try:
+                frames = self._stream.decode(packet)
+            except av.FFmpegError:
+                # A recording cut from a live stream may begin with packets that lack a keyframe.
+                self.damaged += started
+                self._damaged_at_end += 1
+                continue
+            if frames:
+                started, self._damaged_at_end = True, 0
+            yield from frames
+
+    def check_complete(self, period: float) -> None:
+        """Raise EOFError if the frames ended well before the recording did."""
+        container, stream = self._container, self._stream
+        if self._damaged_at_end * period > _TOLERANCE:
+            raise EOFError("the rest cannot be decoded")
+        if container.format.name in _HEADERLESS:
+            unread = (container.size or 0) - self._bytes_read
+            if unread > max(_SOUND_AT_END, self._bytes_read / 10):
+                raise EOFError(f"its last {unread:,} bytes hold no more of the same video stream")
+            return
+        promised = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # FFmpeg scales its duration to the bytes that are left
+            promised = float(stream.frames * (stream.time_base or 0))
+        if self._end and promised > self._end + max(_TOLERANCE, 2 * self._step):
+            raise EOFError(
+                f"the file is cut short of the {promised:.2f} s that its header promises"
             )
-            end, step = max(end, until), max(step, float((packet.duration or 0) * packet.time_base))
-        if packet.stream is not stream:
-            continue
-        try:
-            for frame in stream.decode(packet):
-                started = True
-                yield frame
-        except av.InvalidDataError:
-            # A recording cut from a live stream may begin with packets that lack their keyframe.
-            if started:
-                raise
-    promised = (container.duration or 0) / av.time_base
-    if container.format.name == "avi":  # FFmpeg scales an AVI's duration to the bytes that are left
-        promised = float(stream.frames * (stream.time_base or 0))
-    if started and end and promised > end + max(0.5, 2 * step):
-        raise EOFError(f"the file is cut short of the {promised:.2f} s that its header promises")
 
 
 class _Clock:
-    """Times from 0 that always rise, even where timestamps are missing or start over."""
+    """Times from 0 that always rise, even where timestamps are missing, start over or leap."""
 
-    def __init__(self, period: float) -> None:
+    def __init__(self, period: float, longest_gap: float) -> None:
         self.time = -math.inf
         self._period = period
+        self._longest_gap = longest_gap
         self._origin = 0.0
 
     def tick(self, stamp: float | None) -> float:
-        if stamp is not None and math.isfinite(self.time) and stamp - self._origin > self.time:
-            self.time = stamp - self._origin
-        else:
-            self.time = max(0.0, self.time + self._period)
-            # A stamp just behind is a frame out of order; one far behind begins a new timeline.
-            if stamp is not None and (self.time == 0 or stamp - self._origin < self.time - 1):
-                self._origin = stamp - self.time
+        stamped = math.nan if stamp is None else stamp - self._origin
+        if math.isfinite(self.time) and self.time < stamped <= self.time + self._longest_gap:
+            self.time = stamped
+            return self.time
+        self.time = max(0.0, self.time + self._period)
+        # A stamp just behind is a frame out of order; one far off begins a new timeline.
+        if stamp is not None and (self.time == 0 or abs(stamped - self.time) > 1):
+            self._origin = stamp - self.time
         return self.time
-
-
-class Upright:
-    """A decoded frame as a player shows it: square pixels, turned and mirrored as tagged."""
-
-    def __init__(self, pixel_aspect: float) -> None:
-        self._pixel_aspect = pixel_aspect
-        self._converter = VideoReformatter()
-
-    def __call__(self, frame: av.VideoFrame) -> Image:
-        width = max(1, round(frame.width * self._pixel_aspect))
-        check_size(width, frame.height, "a frame")
-        converted = self._converter.reformat(frame, width, format="bgr24", threads=1)
-        image: Image = converted.to_ndarray()
-        if (tag := frame.side_data.get("DISPLAYMATRIX")) is None:
-            return image
-        # The matrix takes (x, y) to (ax + cy, bx + dy).
-        a, b, _, c, d = np.frombuffer(bytes(tag), np.int32)[:5].tolist()
-        if abs(b) > abs(a):
-            image, a, d = cv2.transpose(image), c, b
-        if a < 0 or d < 0:
-            image = cv2.flip(image, -1 if a < 0 and d < 0 else int(a < 0))
-        return image

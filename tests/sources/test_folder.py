@@ -71,7 +71,10 @@ def test_each_photo_has_a_keyframe_and_events_of_its_own(tmp_path, pipeline):
     rng = np.random.default_rng(0)
     write(tmp_path, [texture(rng, 96, 128) // (k + 1) for k in range(3)])
     pair = Entity(1, "person", (10, 10, 50, 90)), Entity(2, "lathe", (45, 40, 80, 80))
-    source, events = Source(tmp_path, tracks=SimpleNamespace(at=lambda _: pair)), []
+    source, events = (
+        Source(tmp_path, tracks=SimpleNamespace(at=lambda _: pair, check_end=lambda _: None)),
+        [],
+    )
     results = list(pipeline.run(source, on_end=events.append))
     assert [result.frame for result in results] == [0, 1, 2]
     beside = [(e.start, e.end) for e in events if e.predicate == "next_to"]

@@ -1,4 +1,6 @@
+import os
 import threading
+from contextlib import suppress
 from fractions import Fraction
 
 import av
@@ -139,3 +141,105 @@ def test_a_title_in_an_old_encoding_does_no_harm(tmp_path):
     assert b"Lavf" in path.read_bytes()
     path.write_bytes(path.read_bytes().replace(b"Lavf", "Café".encode("latin-1")))
     assert len(list(read_frames(path))) == 3
+
+
+def segment(path, start):
+    """Three seconds of an MPEG stream whose clock begins at `start`."""
+    with av.open(path, "w", options={"output_ts_offset": str(start)}) as container:
+        codec = "libx264" if path.suffix == ".ts" else "mpeg2video"
+        stream = container.add_stream(codec, 10, width=128, height=96)
+        image = pictures(1)[0]
+        for number in range(30):
+            frame = av.VideoFrame.from_ndarray(np.roll(image, number, 1), "bgr24")
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path.read_bytes()
+
+
+WRAP = 2**33 / 90_000
+
+
+@pytest.mark.parametrize(
+    "starts", [(100, 0), (30, 5), (60_000, 1), (500, 0, 200), (WRAP - 1.5,), (WRAP - 2, 0, 0)]
+)
+@pytest.mark.parametrize("suffix", ["ts", "mpg"])
+def test_time_goes_on_where_timestamps_step_back_or_wrap(tmp_path, starts, suffix):
+    path = tmp_path / f"a.{suffix}"
+    path.write_bytes(b"".join([segment(path, start) for start in starts]))
+    steps = np.diff([frame.time for frame in read_frames(path)])
+    assert len(steps) == 30 * len(starts) - 1
+    # A step forward of minutes is a pause in the recording.
+    pauses = [197.1] if 200 in starts else []
+    assert steps[abs(steps - 0.1) > 0.11].tolist() == pytest.approx(pauses, abs=1)
+
+
+def test_joined_recordings_with_other_stream_numbers_lose_nothing_quietly(tmp_path):
+    def joined(options):
+        first = write_video(tmp_path / "a.ts", pictures(60)).read_bytes()
+        second = write_video(tmp_path / "b.ts", pictures(60), options=options).read_bytes()
+        (tmp_path / "both.ts").write_bytes(first + second * 3)
+        return list(read_frames(tmp_path / "both.ts"))
+
+    assert len(joined({"mpegts_start_pid": "300"})) == 240
+    with pytest.raises(InputError, match="no more of the same video"):
+        joined({"mpegts_start_pid": "300", "mpegts_service_id": "7"})
+
+
+def zeroed(path, start, length):
+    content = bytearray(path.read_bytes())
+    content[start : start + length] = bytes(len(content[start : start + length]))
+    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.mp4", "libx264"), ("a.mov", "mpeg4"), ("a.mov", "png")]
+)
+def test_a_zeroed_sector_costs_only_its_frames(tmp_path, caplog, name, codec, threads):
+    settings = {"pix_fmt": "rgb24"} if codec == "png" else {"gop_size": 10}
+    path = write_video(tmp_path / name, pictures(40), codec=codec, **settings)
+    with av.open(path) as container:
+        start = [packet.pos for packet in container.demux()][15]
+    times = [frame.time for frame in read_frames(zeroed(path, start, 512), threads)]
+    assert 30 <= len(times) < 40 and times[-1] == pytest.approx(3.9)
+    assert "is damaged" in caplog.text
+
+
+def test_a_file_that_is_zeros_from_the_middle_on_is_an_error(tmp_path):
+    path = write_video(tmp_path / "a.mp4", pictures(40), options={"movflags": "faststart"})
+    size = path.stat().st_size
+    with pytest.raises(InputError, match="breaks after"):
+        list(read_frames(zeroed(path, size // 2, size)))
+
+
+def through_a_fifo(path):
+    def feed():
+        with suppress(BrokenPipeError):
+            fifo.write_bytes(path.read_bytes())
+
+    os.mkfifo(fifo := path.with_name("fifo"))
+    writer = threading.Thread(target=feed, daemon=True)
+    writer.start()
+    try:
+        return list(read_frames(fifo))
+    finally:
+        writer.join()
+
+
+@pytest.mark.parametrize("suffix", ["ts", "mkv", "avi", "h264", "mp4", "png", "jpg", "tif"])
+def test_a_pipe_gives_what_the_file_does(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    if suffix in ("png", "jpg", "tif"):
+        cv2.imwrite(str(path), pictures(1)[0])
+    else:
+        write_video(
+            path, pictures(40), options={"movflags": "faststart"} if suffix == "mp4" else {}
+        )
+    for piped, read in zip(through_a_fifo(path), read_frames(path), strict=True):
+        assert piped.time == pytest.approx(read.time) and (piped.image == read.image).all()
+
+
+def test_a_piped_mp4_with_its_index_last_says_so(tmp_path):
+    with pytest.raises(InputError, match="index is at its end"):
+        through_a_fifo(write_video(tmp_path / "a.mp4", pictures(60)))
