@@ -19,6 +19,7 @@ from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import complete
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.pairs import find_pairs
+from hoiedge.sources.recorded import read_frames
 from hoiedge_export.calibration import sample_frames
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.weights import load_backbone, seeded
@@ -57,7 +58,8 @@ def outputs(folder, precision, clips, black=False):
 
 def judge(report, name, weights, clips):
     with TemporaryDirectory() as parent:
-        folder, frames = Path(parent, "bundle"), sample_frames([clip(n) for n in CALIBRATION])
+        folder = Path(parent, "bundle")
+        frames = sample_frames([read_frames(clip(name)) for name in CALIBRATION])
         export_paper(weights, folder, None, frames, ["int8"], ["cpu"], print)
         exact_vectors, exact = outputs(folder, "fp32", clips)
         vectors, scores = outputs(folder, "int8", clips)

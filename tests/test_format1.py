@@ -113,7 +113,7 @@ def test_a_stopped_run_resumes_and_ends_in_the_same_model(caplog):
 
 @pytest.mark.usefixtures("trained")
 def test_a_run_is_fine_tuned(monkeypatch):
-    monkeypatch.setattr("hoiedge_export.training.bundling.Packing.write", lambda *_: None)
+    monkeypatch.setattr("hoiedge_export.training.job.export_paper", lambda *_, **__: None)
     options = "--from", "stopped.training", "--epochs", 1, "--learning-rate", 1e-8
     train("labels.jsonl", "--output", "tuned", *tiny(Path()), *options)
     stored = torch.load("stopped.training/horizon_0.pt")["model"]

@@ -1,28 +1,26 @@
 """The frames of the user's videos on which INT8 graphs are calibrated and checked."""
 
-from collections.abc import Sequence
-from pathlib import Path
-
-import numpy as np
+from collections.abc import Iterable, Sequence
 
 from hoiedge.core.arrays import Image
-from hoiedge.sources.recorded import read_frames
+from hoiedge.core.pixels import Frame
 
 CALIBRATION_FRAMES = 16
 CHECKED_FRAMES = 2
 
 
-def sample_frames(sources: Sequence[Path]) -> list[Image]:
-    """Frames spread evenly through each source, with only a few in memory at a time."""
-    share = -(-(CALIBRATION_FRAMES + CHECKED_FRAMES) // len(sources))
+def sample_frames(videos: Sequence[Iterable[Frame]]) -> list[Image]:
+    """Frames spread evenly through each video, with only a few in memory at a time."""
     frames = []
-    for source in sources:
+    for video in videos:
+        share = -(-(CALIBRATION_FRAMES + CHECKED_FRAMES) // len(videos))
         kept: list[Image] = []
         stride = 1
-        for frame in read_frames(source):
-            if frame.index % stride == 0:
+        for index, frame in enumerate(video):
+            if index % stride == 0:
                 kept.append(frame.image)
             if len(kept) == 2 * share:
                 kept, stride = kept[::2], 2 * stride
-        frames += [kept[k] for k in np.unique(np.linspace(0, len(kept) - 1, share).astype(int))]
+        count = min(share, len(kept))
+        frames += [kept[(2 * k + 1) * len(kept) // (2 * count)] for k in range(count)]
     return frames

@@ -14,12 +14,20 @@ from hoiedge.backends.onnx_runtime import CpuEngine, import_onnxruntime
 from hoiedge.bundles.manifest import Device, Variant
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.core.arrays import Array
+from hoiedge.core.files import sha256
 from hoiedge.errors import InputError
 from hoiedge_export.conformance import tensorrt_faults
 from hoiedge_export.onnx_graphs import OPSET
 from hoiedge_export.precision import to_fp16
 
 log = logging.getLogger("hoiedge.export")
+
+
+def describe(path: Path) -> str:
+    """A file by its name and hash, for a manifest; a folder's place is nobody else's business."""
+    if path.is_file():
+        return f"{path.name}, sha256 {sha256(path)}"
+    return path.resolve().name if path.is_dir() else str(path)
 
 
 def read_model(path: Path) -> onnx.ModelProto:

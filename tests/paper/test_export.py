@@ -13,6 +13,7 @@ from hoiedge.bench.scene import Scene
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import complete
 from hoiedge.errors import BundleError, InputError
+from hoiedge.sources.recorded import read_frames
 from hoiedge_export.calibration import sample_frames
 from hoiedge_export.paper import samples, variants
 from hoiedge_export.paper.config import ACTION_GENOME, VIDHOI
@@ -202,7 +203,7 @@ def test_a_wrong_call_is_refused(tmp_path, options, message):
 
 def test_calibration_frames_span_the_video_and_differ_from_those_checked(tmp_path):
     clip = write_video(tmp_path / "c.mp4", [np.full((32, 48, 3), v, np.uint8) for v in range(250)])
-    calibration, checked = samples.split_frames(sample_frames([clip]))
+    calibration, checked = samples.split_frames(sample_frames([read_frames(clip)]))
     levels = [{int(frame.mean()) for frame in frames} for frames in (calibration, checked)]
     assert [len(found) for found in levels] == [16, 2] and not levels[0] & levels[1]
     assert min(levels[0]) < 10 and max(levels[0]) > 235

@@ -14,7 +14,6 @@ from hoiedge.formats.datasets.faults import Faults
 from hoiedge.sources.recorded import read_frames
 from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.tracing import trace
-from hoiedge_export.training.bundling import Packing
 from hoiedge_export.training.recipe import SIZES
 from hoiedge_export.training.runs import Run
 from hoiedge_export.training.start import new_model
@@ -26,7 +25,7 @@ from tests.training.tools import cached, tiny, train
 
 @pytest.fixture
 def without_export(monkeypatch):
-    monkeypatch.setattr(Packing, "write", lambda *_: None)
+    monkeypatch.setattr("hoiedge_export.training.job.export_paper", lambda *_, **__: None)
 
 
 def _crowd(folder):
@@ -109,6 +108,18 @@ def test_the_defaults_give_a_working_bundle_from_the_starters_output(tmp_path, p
     result = next(Pipeline(tmp_path / "own", "cpu", predicates=["inspect"]).run(clip))
     assert (person, chair) in {(i.subject.id, i.object.id) for i in result.interactions}
     assert any(entity.gaze for entity in result.entities)
+
+
+def test_int8_is_calibrated_on_keyframes_from_all_through_the_clips(scenes, tmp_path, monkeypatch):
+    calls = []
+    monkeypatch.setattr("hoiedge_export.training.job.export_paper", lambda *a, **_: calls.append(a))
+    options = "--output", tmp_path / "a", *tiny(scenes), "--epochs", 1, "--precision", "int8"
+    train(scenes / "test.jsonl", *options)
+    ((*_, frames, _),) = calls
+    clips = [[*read_frames(scenes / f"test{k}.mkv")] for k in range(6)]
+    thirds = [clip[first : first + 8] for clip in clips for first in (0, 8, 16)]
+    for image, third in zip(frames, thirds, strict=True):
+        assert any(np.array_equal(image, frame.image) for frame in third)
 
 
 def _one_clip(scenes, path, rename=lambda name: name):

@@ -21,6 +21,7 @@ class Candidate:
     low: float
     high: float
     overlap: float
+    origin: str = ""
 
 
 def dimensions(resize: Resize) -> dict[str, tuple[int, int, int]]:

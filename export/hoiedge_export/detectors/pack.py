@@ -20,7 +20,7 @@ from hoiedge.results import PERSON
 from hoiedge_export.detectors.candidate import Candidate, Size, dimensions
 from hoiedge_export.detectors.ultralytics import load_checkpoint
 from hoiedge_export.detectors.yolo import load_yolo
-from hoiedge_export.foreign import write_variants
+from hoiedge_export.foreign import describe, write_variants
 from hoiedge_export.precision import to_int8
 
 log = logging.getLogger("hoiedge.export")
@@ -54,7 +54,7 @@ def load_detector(
     # Only what is called `person` becomes the subject of a pair.
     people = Vocabulary([PERSON])
     names = (PERSON if people.find(name) == 0 else tidy(name) for name in candidate.labels)
-    return replace(candidate, labels=tuple(names))
+    return replace(candidate, labels=tuple(names), origin=describe(path))
 
 
 def match_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -69,12 +69,7 @@ def match_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[list[s
 
 
 def report_classes(labels: Sequence[str], classes: Sequence[str]) -> None:
-    """Say how a detector's classes fit the relation model's; refuse one that finds no people."""
-    if PERSON not in labels:
-        raise InputError(
-            f"the detector has no class for people, only {', '.join(labels)}; "
-            "if one of these is, rename it to person with --detector-classes"
-        )
+    """Say how a detector's classes fit the relation model's."""
     unknown, unreached = match_classes(labels, classes)
     if unknown:
         log.info("unknown to the model, so with spatial predicates only: %s", ", ".join(unknown))

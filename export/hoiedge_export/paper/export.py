@@ -11,13 +11,14 @@ import numpy as np
 import torch
 
 from hoiedge import __version__
-from hoiedge.bundles.manifest import DEVICES, GazeSpec, Manifest, Precision, Predictor, RelationSpec
+from hoiedge.bundles.manifest import DEVICES, Manifest, Precision, Predictor, RelationSpec
 from hoiedge.bundles.writer import new_bundle
 from hoiedge.core.arrays import Array, Image
 from hoiedge.core.engine import Engine
 from hoiedge.errors import InputError, UsageError
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
+from hoiedge_export.assembly import GazeModel, Perception, assemble
 from hoiedge_export.paper import graphs, samples
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.config import Config
@@ -33,7 +34,6 @@ from hoiedge_export.paper.variants import (
 )
 from hoiedge_export.paper.vision_graphs import PlainRegions
 from hoiedge_export.paper.weights import Weights
-from hoiedge_export.perception import GAZE, Perception, Written
 
 log = logging.getLogger("hoiedge.export")
 
@@ -62,15 +62,12 @@ def export_paper(
     with new_bundle(target) as writer, torch.no_grad():
         backbone = weights.backbone()
         config = _common_config(weights, backbone)
-        gaze = weights.gaze() if weights.gaze else None
         variants = Variants(writer, choose_forms(precisions, devices), report)
         frames = calibration if "int8" in precisions else ()
-        chong = export_gaze(gaze, variants, frames) if gaze else None
-        del gaze
-        seen = Written(gaze=GazeSpec(GAZE) if chong else None)
-        if perception:
-            perception = replace(perception, follower=chong or perception.follower)
-            seen = perception.write(writer, config.classes, bodies=False)
+        perception = perception or Perception()
+        if weights.gaze:
+            chong = export_gaze(weights.gaze(), variants, frames)
+            perception = replace(perception, gaze=GazeModel(lambda _: chong))
         job = _Job(variants, config, frames)
         job.features(backbone)
         predictors, done = [], dict[object, Predictor]()
@@ -90,22 +87,16 @@ def export_paper(
             max_pairs=graphs.MAX_PAIRS,
             features=("backbone", "regions"),
         )
-        writer.finish(
-            Manifest(
-                name="paper",
-                weights=weights.kind,
-                provenance={
-                    "exported_by": f"hoiedge {__version__}",
-                    **weights.provenance,
-                    **seen.provenance,
-                },
-                keyframe_rate=1.0,
-                detector=seen.detector,
-                gaze=seen.gaze,
-                relations=relations,
-                graphs=seen.graphs | variants.graphs,
-            )
+        model = Manifest(
+            name=weights.name,
+            weights=weights.kind,
+            provenance={"exported_by": f"hoiedge {__version__}", **weights.provenance},
+            keyframe_rate=weights.keyframe_rate,
+            detector=None,
+            relations=relations,
+            graphs=variants.graphs,
         )
+        assemble(writer, model, perception, calibration)
 
 
 def _common_config(weights: Weights, backbone: Backbone) -> Config:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from hoiedge.core.files import sha256
 from hoiedge.errors import InputError, UsageError
+from hoiedge.intent.patches import BACKBONE
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.chong import Chong
 from hoiedge_export.paper.config import VIDHOI, Config
@@ -38,6 +39,8 @@ class Weights:
     gaze: Callable[[], Chong] | None
     kind: Literal["trained", "seeded"]
     provenance: Mapping[str, str]
+    name: str = "paper"
+    keyframe_rate: float = 1.0
 
 
 def checkpoints(
@@ -70,14 +73,18 @@ def _backbone_file(folder: Path) -> Path:
     found = [path for path in files if path.name.startswith("resnet101")] or files
     if len(found) > 1:
         raise UsageError(f"{folder} has several backbones; keep one of {sorted(map(str, found))}")
-    if found:
-        return found[0]
+    return found[0] if found else hub_backbone(_HUB_BACKBONE, f"put it in {folder}")
+
+
+def hub_backbone(name: str, advice: str) -> Path:
+    """`advice` says what to do with a copy that was downloaded elsewhere."""
+    revision = BACKBONE[1] if name == BACKBONE[0] else None
     try:
-        return Path(hf_hub_download(_HUB_BACKBONE, "model.safetensors"))
+        return Path(hf_hub_download(name, "model.safetensors", revision=revision))
     except Exception as error:  # the hub client's errors share no narrower base
         raise InputError(
-            f"{folder} has no backbone, and {_HUB_BACKBONE} could not be fetched from the model "
-            "hub; put https://download.pytorch.org/models/resnet101-63fe2227.pth there"
+            f"cannot download {name} from huggingface.co; "
+            f"fetch its model.safetensors elsewhere, and {advice}"
         ) from error
 
 

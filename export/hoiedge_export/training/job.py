@@ -3,24 +3,27 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 import torch
 
-from hoiedge.core.arrays import Image
 from hoiedge.core.files import sha256
+from hoiedge.core.pixels import Frame
 from hoiedge.errors import DeviceError, InputError, UsageError
 from hoiedge.evaluation.footage import frames_of
 from hoiedge.evaluation.report import horizon_name
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Dataset
-from hoiedge_export.calibration import CALIBRATION_FRAMES
+from hoiedge_export.assembly import Perception
+from hoiedge_export.calibration import CALIBRATION_FRAMES, sample_frames
+from hoiedge_export.detectors.pack import match_classes
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.config import Config
+from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.weights import Weights, load_backbone
-from hoiedge_export.training.bundling import Packing
 from hoiedge_export.training.features import CachedClip, FeatureCache
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.recipe import Recipe, with_vocabularies
@@ -46,21 +49,29 @@ class Job:
     training: Dataset
     validation: Dataset | None
     recipe: Recipe
-    packing: Packing
+    target: Path
+    perception: Perception
+    precisions: Collection[str]
     earlier: Earlier | None = None
     device: str = "auto"
     skip_bad: bool = False
 
     def run(self) -> None:
         device = choose_device(self.device)
-        recipe = self._fitted_to_labels()
+        recipe, base = self._fitted_to_labels(), self.perception.base
         file = backbone_file(recipe.backbone)
         backbone, digest = load_backbone(file), sha256(file)
         backbone.short_side = recipe.short_side
         config = self._config(backbone, digest)
-        self.packing.check(self.training.classes())
+        detector = self.perception.detector or (base and base.manifest.detector)
+        if unreached := match_classes(detector.labels if detector else (), config.classes)[1]:
+            log.warning(
+                "the detector does not find %s: run the model with --tracks, "
+                "or train with a --detector that does",
+                ", ".join(unreached),
+            )
 
-        cache = FeatureCache(backbone, digest, self.packing.base if recipe.gaze else None, device)
+        cache = FeatureCache(backbone, digest, base if recipe.gaze else None, device)
         faults, rate = Faults(self.skip_bad), recipe.keyframe_rate
         clips = cache.fill(self.training.clips, rate, recipe.flip, faults)
         held_out = cache.fill(self.validation.clips, rate, False, faults) if self.validation else []
@@ -72,7 +83,7 @@ class Job:
         if empty := [horizon for horizon, own in videos.items() if not own]:
             raise _nothing_to_learn(empty[0])
 
-        run = Run.beside(self.packing.target)
+        run = Run.beside(self.target)
         digests = {
             "backbone": digest,
             "labels": _digest((m.time, sorted(m.triplets)) for m in self.training.moments),
@@ -96,9 +107,14 @@ class Job:
         log.info("exporting; the curves and the checkpoints are in %s", run.folder)
         models = {horizon: partial(run.model, horizon) for horizon in recipe.horizons}
         provenance = {"backbone": digest, "trained_on": f"{len(clips)} clips"}
-        weights = Weights(lambda: backbone, models, None, "trained", provenance)
-        frames = _sample_frames(clips) if "int8" in self.packing.precisions else []
-        self.packing.write(weights, recipe, frames)
+        name = self.target.resolve().name
+        weights = Weights(lambda: backbone, models, None, "trained", provenance, name, rate)
+        some = clips[:: -(-len(clips) // CALIBRATION_FRAMES)] if "int8" in self.precisions else ()
+        frames = sample_frames([_keyframes(clip) for clip in some])
+        perception = (
+            self.perception if recipe.gaze else replace(self.perception, gaze=None, bodies=False)
+        )
+        export_paper(weights, self.target, perception, frames, self.precisions, report=log.debug)
 
     def _fitted_to_labels(self) -> Recipe:
         recipe, labels = self.recipe, self.training
@@ -111,7 +127,7 @@ class Job:
         if recipe.flip and sided:
             log.info("no horizontal flips, which would change the meaning of %s", sided[0])
             recipe = replace(recipe, flip=False)
-        return replace(recipe, gaze=recipe.gaze and self.packing.base.manifest.gaze is not None)
+        return replace(recipe, gaze=recipe.gaze and self.perception.gaze is not None)
 
     def _config(self, backbone: Backbone, digest: str) -> Config:
         shape = self.recipe.shape(backbone.width)
@@ -153,12 +169,6 @@ def _has_gaze(clips: Sequence[CachedClip]) -> bool:
     return any("heatmaps" in tensors and tensors["heatmaps"].any() for tensors in cached)
 
 
-def _sample_frames(clips: Sequence[CachedClip]) -> list[Image]:
-    """Keyframes from all through the clips, to calibrate on."""
-    frames = []
-    for clip in clips[:: -(-len(clips) // CALIBRATION_FRAMES)]:
-        share = -(-CALIBRATION_FRAMES // len(clips))
-        step = max(1, len(clip.keyframes) // share)
-        if moments := [keyframe.moment for keyframe in clip.keyframes[step // 2 :: step][:share]]:
-            frames += [f.image for f, moment in frames_of(clip.clip, moments, Faults()) if moment]
-    return frames
+def _keyframes(clip: CachedClip) -> Iterator[Frame]:
+    if moments := [keyframe.moment for keyframe in clip.keyframes]:
+        yield from (frame for frame, moment in frames_of(clip.clip, moments, Faults()) if moment)

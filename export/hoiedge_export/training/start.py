@@ -6,20 +6,16 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from huggingface_hub import hf_hub_download
 from torch import Tensor
 
 from hoiedge.core.files import sha256
 from hoiedge.core.labels import Vocabulary
 from hoiedge.errors import InputError
-from hoiedge.intent.patches import BACKBONE
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.transformer import Transformer
-from hoiedge_export.paper.weights import load_transformer
+from hoiedge_export.paper.weights import hub_backbone, load_transformer
 from hoiedge_export.training.recipe import SIZES, Recipe
 from hoiedge_export.training.runs import Run
-
-_REVISIONS = dict([BACKBONE[:2]])
 
 
 def backbone_file(name: str) -> Path:
@@ -28,13 +24,7 @@ def backbone_file(name: str) -> Path:
         return path
     if path.suffix.lower() in (".safetensors", ".pt", ".pth") or name.count("/") != 1:
         raise InputError(f"the backbone {name} is neither a file nor a name on the model hub")
-    try:
-        return Path(hf_hub_download(name, "model.safetensors", revision=_REVISIONS.get(name)))
-    except Exception as error:  # the hub client's errors share no narrower base
-        raise InputError(
-            f"cannot download {name} from huggingface.co; "
-            "fetch its model.safetensors elsewhere, and name that file with --backbone"
-        ) from error
+    return hub_backbone(name, "name that file with --backbone")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hoiedge.cli.options import choices, parse_horizons, parse_names
 from hoiedge.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
-    from hoiedge_export.choices import Detecting
+    from hoiedge_export.detectors.candidate import Candidate
 
 app = typer.Typer(name="export", help="Make a model bundle.", no_args_is_help=True)
 
@@ -39,10 +39,10 @@ def _check(output: Path) -> None:
     import_onnxruntime()
 
 
-def _detecting(
+def _load_detector(
     option: str, source: str | None, classes: str | None, size: str | None = None
-) -> "Detecting | None":
-    from hoiedge_export.choices import Detecting
+) -> "Candidate | None":
+    from hoiedge_export.detectors.pack import load_detector
 
     if source is None:
         if classes or size:
@@ -52,7 +52,7 @@ def _detecting(
     if size and not sides:
         raise UsageError(f"--detector-size takes a width and a height like 640x384, not {size!r}")
     pixels = (int(sides[1]), int(sides[2] or sides[1])) if sides else None
-    return Detecting(source, parse_names(classes), pixels)
+    return load_detector(source, pixels, parse_names(classes))
 
 
 @app.command()
@@ -68,22 +68,22 @@ def starter(
 ) -> None:
     """The default model for a device without a network, or with your detector or gaze model."""
     from hoiedge.bundles.manifest import DEVICES
-    from hoiedge.bundles.starter import export_starter
+    from hoiedge.bundles.starter import export_starter, starter_bundle
+    from hoiedge.sources.recorded import read_frames
 
     _check(output)
+    from hoiedge_export.assembly import Perception, export_base_with
     from hoiedge_export.calibration import sample_frames
-    from hoiedge_export.choices import Choices
-    from hoiedge_export.perception import export_starter_with
+    from hoiedge_export.choices import choose_gaze
 
-    chosen = Choices(
-        _detecting("--detector", detector, detector_classes, detector_size),
-        _detecting("--head-detector", head_detector, head_classes),
-        gaze,
-    )
-    if chosen != Choices(None, None, "starter"):
-        frames = sample_frames(calibration) if calibration else []
+    objects = _load_detector("--detector", detector, detector_classes, detector_size)
+    heads = _load_detector("--head-detector", head_detector, head_classes)
+    if objects or heads or gaze != "starter":
+        frames = sample_frames([*map(read_frames, calibration or ())])
         precisions = ["fp16", "int8"] if frames else ["fp16"]
-        export_starter_with(chosen.load(frames, precisions, DEVICES, _report), output)
+        own = choose_gaze(gaze, frames, precisions, DEVICES, _report)
+        perception = Perception(starter_bundle(), objects, heads, own, bodies=True)
+        export_base_with(perception, output, frames)
     elif calibration:
         raise UsageError("the starter is calibrated already; --calibration is for your own models")
     else:
@@ -111,6 +111,8 @@ def paper(
 ) -> None:
     """The published gaze transformer, checked graph by graph against PyTorch."""
     from hoiedge.bundles.manifest import DEVICES, PRECISIONS
+    from hoiedge.bundles.starter import starter_bundle
+    from hoiedge.sources.recorded import read_frames
 
     if (weights is not None) == seeded:
         raise UsageError("give either --weights with the authors' folder, or --seeded")
@@ -123,26 +125,28 @@ def paper(
     devices = choices("--device", device, DEVICES) or DEVICES
     seconds = parse_horizons(horizons)
     _check(output)
-    objects = _detecting("--detector", detector, detector_classes, detector_size)
-    heads = _detecting("--head-detector", head_detector, head_classes)
     with needs_extra("export", "exporting the paper's model"):
+        from hoiedge_export.assembly import Perception
         from hoiedge_export.calibration import sample_frames
-        from hoiedge_export.choices import Choices, authors_detectors
+        from hoiedge_export.choices import authors_detector, choose_gaze
         from hoiedge_export.paper import weights as sources
         from hoiedge_export.paper.export import export_paper
         from hoiedge_export.paper.samples import generated_frames
 
     if weights:
         source = sources.checkpoints(weights, seconds, gaze is None)
-        their_objects, their_heads = authors_detectors(weights)
-        objects = objects or their_objects
-        heads = heads or (None if gaze == "none" else their_heads)
     else:
         source = sources.seeded(seconds or sources.HORIZONS, gaze is None)
-    frames = sample_frames(calibration) if calibration else []
+    objects = _load_detector("--detector", detector, detector_classes, detector_size)
+    heads = _load_detector("--head-detector", head_detector, head_classes)
+    if weights:
+        objects = objects or authors_detector(weights)
+        heads = heads or (None if gaze == "none" else authors_detector(weights, heads=True))
+    frames = sample_frames([*map(read_frames, calibration or ())])
     if seeded and not frames:
         frames = generated_frames(_SEEDED_CALIBRATION_FRAMES)
-    perception = Choices(objects, heads, gaze or "none").load(frames, precisions, devices, _report)
+    own = choose_gaze(gaze or "none", frames, precisions, devices, _report)
+    perception = Perception(starter_bundle(), objects, heads, own)
     export_paper(source, output, perception, frames, precisions, devices, _report)
     on_cpu = "int8" if "int8" in precisions and "cpu" in devices else "fp32"
     print(f"wrote {output}; on a CPU it runs in {on_cpu} unless --precision says otherwise")

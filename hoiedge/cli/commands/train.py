@@ -103,9 +103,8 @@ def train(
     for name, split in splits.items():
         log.info("%s: %s", name, split.summary())
     with needs_extra("export", "training"):
-        from hoiedge_export.choices import describe
+        from hoiedge_export.assembly import Perception
         from hoiedge_export.detectors.pack import load_detector
-        from hoiedge_export.training.bundling import Packing
         from hoiedge_export.training.job import Job
         from hoiedge_export.training.recipe import SIZES, steady_rate
         from hoiedge_export.training.start import Earlier
@@ -121,10 +120,11 @@ def train(
     recipe = replace(recipe, keyframe_rate=steady_rate(labelled or 1, recipe.keyframe_rate))
     recipe = replace(recipe, **{name: value for name, value in given.items() if value is not None})
     own = load_detector(detector, labels=parse_names(detector_classes)) if detector else None
-    packing = Packing(output, open_model(base), own, describe(detector or ""), precisions)
-    if packing.base.manifest.weights == "seeded":
+    bundle = open_model(base)
+    if bundle.manifest.weights == "seeded":
         raise UsageError(f"--base {base} has seeded weights, which serve only for timing")
-    Job(
-        splits["training"], splits.get("validation"), recipe, packing, earlier, device, skip_bad
-    ).run()
+    spec = bundle.manifest.gaze
+    perception = Perception(bundle, own, None, "base" if spec else None, bool(spec and spec.always))
+    data = splits["training"], splits.get("validation")
+    Job(*data, recipe, output, perception, precisions, earlier, device, skip_bad).run()
     print(f"wrote {output}")
