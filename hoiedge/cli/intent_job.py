@@ -23,7 +23,8 @@ from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
 from hoiedge.intent.recording import FRAMES, HEADER
 from hoiedge.intent.terms import TERMS
-from hoiedge.outputs.paths import STDOUT, check_outputs, check_text_name
+from hoiedge.outputs.kinds import INTENT_LINES, INTENT_MODEL, TIMELINE, Kind, tagged_png
+from hoiedge.outputs.paths import STDOUT, check_outputs
 from hoiedge.outputs.rows import JsonLinesWriter
 
 if TYPE_CHECKING:
@@ -48,11 +49,10 @@ class IntentJob:
 
         return Pipeline(self._bundle, self._device, keyframe_rate=self._keyframe_rate)
 
-    def fit(self, output: Path, patches: bool) -> None:
+    def fit(self, output: Path, patches: bool, overwrite: bool) -> None:
         if output == STDOUT:
             raise UsageError("a model goes to a file; name one, such as --output kitchen.json")
-        check_text_name(output)
-        self._check([output])
+        self._check([(output, INTENT_MODEL)], overwrite)
         model = self._train(self._episodes(), patches).model
         model.save(output)
         print(f"{output}: {len(model.tasks)} tasks, {len(model.intentions)} intentions")
@@ -60,14 +60,15 @@ class IntentJob:
         if missing := [term for term in TERMS if term not in model.terms]:
             print(f"left out, for lack of inputs or labels: {', '.join(missing)}")
 
-    def run(self, model: Path, lag: float, output: Path | None, timeline: Path | None) -> None:
+    def run(
+        self, model: Path, lag: float, output: Path | None, timeline: Path | None, overwrite: bool
+    ) -> None:
         if len(self._sources) > 1:
             raise UsageError(f"name one recording or video, not {len(self._sources)}")
         if timeline and timeline.suffix.lower() != ".png":
             raise UsageError(f"the timeline is a PNG picture; name it so, not {timeline}")
-        if output:
-            check_text_name(output)
-        self._check([path for path in (output, timeline) if path], model)
+        outputs = (output, INTENT_LINES), (timeline, TIMELINE)
+        self._check([(path, kind) for path, kind in outputs if path], overwrite, model)
         recogniser = Recogniser(IntentModel.load(model), self._describe)
         recording, _ = load(self._sources[0], lambda: self._pipeline)
         decisions = list(recogniser.run(recording.frames, lag))
@@ -79,7 +80,8 @@ class IntentJob:
             _summarise(decisions)
         if timeline:
             with atomic(timeline) as draft:
-                draft.write_bytes(cv2.imencode(".png", draw_timeline(decisions))[1].tobytes())
+                picture = cv2.imencode(".png", draw_timeline(decisions))[1]
+                draft.write_bytes(tagged_png(picture.tobytes()))
 
     def score(self, model: Path | None, patches: bool, ablate: bool) -> dict[str, dict[str, float]]:
         scores = Scores(ablate)
@@ -96,9 +98,9 @@ class IntentJob:
         log.info("fitting to %d frames", sum(len(episode.frames) for episode in episodes))
         return Recogniser(fit(episodes, self._describe if patches else None), self._describe)
 
-    def _check(self, outputs: Sequence[Path], *inputs: Path) -> None:
+    def _check(self, outputs: Sequence[tuple[Path, Kind]], overwrite: bool, *inputs: Path) -> None:
         parts = (p for s in self._sources for p in (s, labels_path(s), s / HEADER, s / FRAMES))
-        check_outputs(outputs, [*inputs, *parts])
+        check_outputs(outputs, [*inputs, *parts], overwrite)
 
 
 def _summarise(decisions: Sequence[Decision]) -> None:

@@ -10,6 +10,7 @@ import typer
 
 from hoiedge import __version__
 from hoiedge.cli import commands
+from hoiedge.cli.stdout import guard_stdout
 from hoiedge.errors import HoiEdgeError, UsageError
 from hoiedge.sources.address import resembles_address
 
@@ -59,6 +60,7 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
+    guard_stdout()
     try:
         # An error would quote it, password and all.
         if sys.argv[1:2] != ["run"] and any(map(resembles_address, sys.argv[1:])):

@@ -1,8 +1,13 @@
 """What several commands read in the same way."""
 
 from collections.abc import Sequence
+from typing import Annotated
+
+from typer import Option
 
 from hoiedge.errors import UsageError
+
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files, whatever they hold.")]
 
 
 def _items(text: str) -> list[str]:

@@ -1,16 +1,17 @@
 """The work behind `hoiedge run`: sources through a pipeline into the outputs."""
 
 import logging
+import math
 import signal
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from time import perf_counter
+from time import monotonic, perf_counter
 
 from rich.console import Console
 from rich.text import Text
 
-from hoiedge.errors import UsageError
+from hoiedge.errors import HoiEdgeError, InputError, UsageError
 from hoiedge.events import Event
 from hoiedge.outputs.preview.board import Tile
 from hoiedge.outputs.preview.server import PreviewServer
@@ -18,23 +19,32 @@ from hoiedge.outputs.recorder import Recorder, Targets
 from hoiedge.pipeline import Pipeline
 from hoiedge.results import Result, Status
 from hoiedge.settings import rate
-from hoiedge.sources.recorded import FOLDER_RATE, first_frame
+from hoiedge.sources.recorded import FOLDER_RATE
 from hoiedge.sources.runner import Runner, log_status
 from hoiedge.sources.source import Source, as_sources
 from hoiedge.zones import read_zones
 
 log = logging.getLogger(__name__)
 
+_GRACE = 5.0
+"""Seconds after a signal in which another one changes nothing."""
 
-def gather(locations: Sequence[str], tracks: Path | None, zones: Sequence[Path]) -> list[Source]:
-    """One file of zones serves every source; several are taken in the sources' order."""
-    if len(zones) not in (0, 1, len(locations)):
-        raise UsageError(f"give --zones once, or once for each of the {len(locations)} sources")
+
+def gather(
+    locations: Sequence[str], names: Sequence[str], tracks: Path | None, zones: Sequence[Path]
+) -> list[Source]:
+    """One file of zones serves every source; several, and names, go in the sources' order."""
+    count = len(locations)
+    if len(zones) not in (0, 1, count):
+        raise UsageError(f"give --zones once, or once for each of the {count} sources")
+    if len(names) not in (0, count):
+        raise UsageError(f"give --name once for each source: {count}, not {len(names)}")
     drawn = [read_zones(path) for path in zones] or [()]
-    return as_sources(
-        [Source(location, zones=drawn[k % len(drawn)]) for k, location in enumerate(locations)],
-        tracks,
-    )
+    sources = [
+        Source(location, names[k] if names else "", drawn[k % len(drawn)])
+        for k, location in enumerate(locations)
+    ]
+    return as_sources(sources, tracks)
 
 
 class RunJob(ExitStack):
@@ -57,8 +67,9 @@ class RunJob(ExitStack):
         self._unfinished = {source.name for source in sources}
         self._signal = 0
         for source in sources:
-            if source.address is None:
-                first_frame(source.location)
+            # Not opened here, since a pipe can be read only once.
+            if source.address is None and not Path(source.location).exists():
+                raise InputError(f"{source.public_location} does not exist")
         self._preview = None
         if targets.preview:
             server = PreviewServer(targets.preview, list(self._tiles.values()))
@@ -101,13 +112,21 @@ class RunJob(ExitStack):
         return int(bool(runner.failures))
 
     def _stop_on_signals(self, runner: Runner) -> None:
-        def stop(number: int, _: object) -> None:
-            self._signal = number
-            runner.stop()
-            signal.signal(number, signal.SIG_DFL)  # a second one stops at once
+        deadline = math.inf
 
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, stop)
+        def stop(number: int, _: object) -> None:
+            nonlocal deadline
+            if monotonic() > deadline:  # stuck, as on a pipe that nobody reads
+                deadline = monotonic() + _GRACE
+                raise HoiEdgeError("interrupted again; the results so far are kept")
+            self._signal = self._signal or number
+            deadline = min(deadline, monotonic() + _GRACE)
+            runner.stop()
+
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup
+                signal.signal(number, stop)
+                self.callback(signal.signal, number, signal.SIG_IGN)  # only the exit remains
 
     def _started(self, event: Event) -> None:
         self._recorder.started(event)

@@ -41,6 +41,11 @@ def sha256(path: Path) -> str:
     return digest.hexdigest()
 
 
+def as_text(name: str) -> str:
+    r"""Spells out the bytes of a file's name that are not UTF-8, as `\xe9`, so it can be saved."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
 def read_text(path: Path) -> str:
     """The contents of a text file that the user named."""
     try:

@@ -1,6 +1,7 @@
 """What the C++ library calls. Its structs arrive as tuples, as src/writing.cpp packs them."""
 
 from collections.abc import Iterator
+from itertools import chain
 from threading import Lock
 from types import SimpleNamespace
 from typing import Any
@@ -13,7 +14,7 @@ from hoiedge.errors import UsageError
 from hoiedge.pipeline import Pipeline
 from hoiedge.results import HEATMAP_SIZE, JOINTS, Entity, Gaze, Result
 from hoiedge.sources.prefetch import prefetched
-from hoiedge.sources.recorded import first_frame, read_frames
+from hoiedge.sources.recorded import read_frames
 from hoiedge.stream import Stream
 from hoiedge.zones import Zone
 
@@ -57,8 +58,8 @@ class HostStream:
 
 class HostVideo:
     def __init__(self, path: str) -> None:
-        first_frame(path)  # so that it is the constructor that throws
-        self._frames = prefetched(read_frames(path))
+        frames = prefetched(read_frames(path))
+        self._frames = chain([next(frames)], frames)  # so that it is the constructor that throws
         self._turn = Lock()
 
     def next(self) -> _Struct | None:

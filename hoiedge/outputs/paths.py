@@ -6,24 +6,24 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hoiedge.errors import OutputError, UsageError
+from hoiedge.outputs.kinds import Kind
 
 STDOUT = Path("-")
-_MEDIA = {".avi", ".jpeg", ".jpg", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".png", ".ts", ".webm"}
 
 
-def check_text_name(path: Path) -> None:
-    """`--output *.mp4` or `--output clip.mp4 other.mp4` must not turn footage into text."""
-    if path.suffix.lower() in _MEDIA:
-        raise UsageError(f"{path} is named like a video or image, but would get text; use .jsonl")
-
-
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
-    for number, path in enumerate(outputs):
+def check_outputs(
+    outputs: Sequence[tuple[Path, Kind]],
+    inputs: Sequence[Path],
+    overwrite: bool = False,
+    append: bool = False,
+) -> None:
+    """With `append`, the caller keeps what the files hold. No input is ever written to."""
+    for number, (path, kind) in enumerate(outputs):
         if any(_same(path, other) for other in inputs):
             raise UsageError(
                 f"{path} is also an input, and would be overwritten; name another file"
             )
-        if any(_same(path, other) for other in outputs[:number]):
+        if any(_same(path, other) for other, _ in outputs[:number]):
             raise UsageError(f"{path} is named for two outputs")
         if path == STDOUT:
             continue
@@ -33,6 +33,22 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
             raise OutputError(f"cannot write {path}: there is no folder {path.parent}")
         if not os.access(path if path.exists() else path.parent, os.W_OK):
             raise OutputError(f"cannot write {path}: permission denied")
+        if not overwrite and (has_content(path) or path.is_block_device()):
+            _check_content(path, kind, append)
+
+
+def has_content(path: Path) -> bool:
+    """False of a pipe or a terminal, which must not be read."""
+    return path != STDOUT and path.is_file() and path.stat().st_size > 0
+
+
+def _check_content(path: Path, kind: Kind, append: bool) -> None:
+    advice = "name another file, or replace it with --overwrite"
+    with writing(path):
+        if not path.is_file() or not kind.is_ours(path):
+            raise UsageError(f"{path} exists and is not {kind.name} from hoiedge; {advice}")
+        if not append and kind.from_camera(path):
+            raise UsageError(f"{path} holds what a camera gave, which would be lost; {advice}")
 
 
 def _same(a: Path, b: Path) -> bool:

@@ -2,48 +2,91 @@
 
 import csv
 import io
-import sys
+import mmap
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, timezone
 from pathlib import Path
+from uuid import uuid4
 
 import msgspec
 
-from hoiedge.outputs.paths import STDOUT, writing
+from hoiedge.core.files import atomic
+from hoiedge.outputs.paths import has_content, writing
+from hoiedge.outputs.sink import Sink
+
+
+def new_run() -> str:
+    """A name that tells one run's rows, and so its IDs, from another's. Names sort by time."""
+    return f"{datetime.now(timezone.utc):%Y%m%dT%H%M%SZ}-{uuid4().hex[:6]}"
 
 
 class JsonLinesWriter:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        with writing(path):
-            self._file = sys.stdout.buffer if path == STDOUT else path.open("wb")
+    def __init__(self, path: Path, append: bool = False) -> None:
+        if append and has_content(path):
+            with writing(path):
+                self._prepare(path)
+        self._sink = Sink(path, append)
 
     def write(self, row: Mapping[str, object]) -> None:
-        self._put(msgspec.json.encode(row) + b"\n")
-
-    def _put(self, line: bytes) -> None:
-        with writing(self._path):
-            self._file.write(line)
-            self._file.flush()
+        self._sink.put(msgspec.json.encode(row) + b"\n")
 
     def close(self) -> None:
-        if self._path != STDOUT:
-            with writing(self._path):
-                self._file.close()
+        self._sink.close()
+
+    def _prepare(self, path: Path) -> None:
+        """Before appending: drop a last line that a crash tore, or finish one that is whole."""
+        with path.open("r+b") as file:
+            with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+                start = data.rfind(b"\n") + 1
+                last = data[start:]
+            if self._is_whole(last):
+                file.seek(0, io.SEEK_END)
+                file.write(b"\n")
+            elif last:
+                file.truncate(start)
+
+    def _is_whole(self, line: bytes) -> bool:
+        try:
+            return isinstance(msgspec.json.decode(line), dict)
+        except ValueError:
+            return False
 
 
 class CsvWriter(JsonLinesWriter):
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
-        super().__init__(path)
-        self._columns = columns
-        self._put_cells(columns)
+    def __init__(self, path: Path, columns: Sequence[str], append: bool = False) -> None:
+        self._columns = list(columns)
+        has_header = append and has_content(path)
+        super().__init__(path, append)
+        if not has_header:
+            self._put(columns)
 
     def write(self, row: Mapping[str, object]) -> None:
-        self._put_cells(row[column] for column in self._columns)
+        self._put(row[column] for column in self._columns)
 
-    def _put_cells(self, cells: Iterable[object]) -> None:
+    def _put(self, cells: Iterable[object]) -> None:
         line = io.StringIO()
         csv.writer(line).writerow(map(_inert, cells))
-        self._put(line.getvalue().encode())
+        self._sink.put(line.getvalue().encode())
+
+    def _prepare(self, path: Path) -> None:
+        """Also add the columns that the table lacks."""
+        super()._prepare(path)
+        with path.open(encoding="utf-8", errors="surrogateescape", newline="") as old:
+            rows = csv.DictReader(old)
+            if rows.fieldnames == self._columns:
+                return
+            with (
+                atomic(path) as draft,
+                draft.open("w", encoding="utf-8", errors=old.errors, newline="") as new,
+            ):
+                draft.chmod(path.stat().st_mode)
+                table = csv.DictWriter(new, self._columns, extrasaction="ignore")
+                table.writeheader()
+                table.writerows(rows)
+
+    def _is_whole(self, line: bytes) -> bool:
+        return bool(re.search(rb"(\r|Z-[0-9a-f]{6})\Z", line))  # the run is the last column
 
 
 def _inert(cell: object) -> object:

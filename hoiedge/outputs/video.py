@@ -1,5 +1,9 @@
 """H.264 in MP4, as browsers play it, with each frame at its own time."""
 
+import io
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -8,10 +12,19 @@ import cv2
 from av.video.reformatter import ColorRange, Colorspace
 
 from hoiedge.core.arrays import Image
+from hoiedge.core.files import atomic
 from hoiedge.core.scaling import scaled
-from hoiedge.outputs.paths import writing
+from hoiedge.errors import OutputError
+from hoiedge.outputs.kinds import VIDEO_TAG
+from hoiedge.outputs.sink import Sink
+
+log = logging.getLogger(__name__)
 
 _TICK = Fraction(1, 90000)
+_MAX_STEP = 3600 * _TICK.denominator
+"""Ticks. A longer gap is cut to this: MP4 cannot show one frame for more than 6.6 hours."""
+_MAX_SIDE = 16384
+"""The limit of x264."""
 _FRAGMENTED = {
     "movflags": "+empty_moov+default_base_moof+skip_trailer",
     "frag_duration": "1000000",
@@ -19,25 +32,43 @@ _FRAGMENTED = {
 }
 
 
+class _Pending(io.BytesIO):
+    """What FFmpeg has put out and the file has yet to get."""
+
+    def seekable(self) -> bool:
+        return False
+
+    def take(self) -> bytes:
+        content = self.getvalue()
+        self.truncate(self.seek(0))
+        return content
+
+
 class VideoWriter:
-    def __init__(self, path: Path, threads: int | None = None, live: bool = False) -> None:
-        """A `live` video is written in fragments, so that it plays even after a power cut."""
+    """Writes whole fragments of a second, so that the file plays after a kill or a full disk."""
+
+    def __init__(self, path: Path, threads: int | None = None, run: str | None = None) -> None:
+        """A live `run`'s video stays in fragments. Any other is an ordinary MP4 once closed."""
         self._path = path
         self._threads = threads
+        self._run = run
+        self._sink: Sink | None = None
+        self._failed = False
         self._size: tuple[int, int] | None = None
-        self._ticks, self._step = -1, round(1 / _TICK / 30)
-        with writing(path):
-            path.write_bytes(b"")  # FFmpeg would find a bad path only at the first frame
-            options = _FRAGMENTED if live else {"movflags": "+faststart"}
-            self._container = av.open(f"file:{path}", "w", format="mp4", options=options)
+        self._ticks, self._step, self._skipped = -1, round(1 / _TICK / 30), 0
+        self._pending = _Pending()
+        self._container = av.open(self._pending, "w", format="mp4", options=_FRAGMENTED)
+        self._container.metadata["comment"] = f"{VIDEO_TAG} {run}" if run else VIDEO_TAG
         self._stream = self._container.add_stream(
             "libx264", 30, {"preset": "superfast", "crf": "25"}
         )
 
     def write(self, image: Image, time: float) -> None:
         if self._size is None:
-            self._size = image.shape[1], image.shape[0]
-            self._configure(*self._size)
+            factor = min(1, _MAX_SIDE / max(image.shape))
+            width, height = (max(1, round(side * factor)) for side in image.shape[1::-1])
+            self._size = width, height
+            self._configure(width, height)
         if image.shape[1::-1] != self._size:
             image = scaled(image, *self._size)
         if self._size[0] % 2 or self._size[1] % 2:  # 4:2:0 needs even sides
@@ -45,11 +76,28 @@ class VideoWriter:
             image = cv2.copyMakeBorder(image, *padding, cv2.BORDER_REPLICATE)
         planes: Image = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
-        ticks = max(self._ticks + 1, round(time / _TICK))
+        ticks = max(self._ticks + 1, round(time / _TICK) - self._skipped)
+        excess = max(0, ticks - self._ticks - _MAX_STEP)
+        self._skipped, ticks = self._skipped + excess, ticks - excess
         if self._ticks >= 0:
             self._step = ticks - self._ticks
         frame.pts, frame.time_base, self._ticks = ticks, _TICK, ticks
-        self._encode(frame)
+        with self._saving():
+            self._encode(frame)
+
+    def close(self) -> None:
+        try:
+            if self._size and not self._failed:
+                with self._saving():
+                    self._encode(None)
+                    self._container.close()
+        finally:
+            with suppress(av.FFmpegError):
+                self._container.close()
+            if self._sink:
+                self._sink.close()
+        if self._sink and not self._failed and not self._run and self._path.is_file():
+            self._defragment()
 
     def _configure(self, width: int, height: int) -> None:
         codec = self._stream.codec_context
@@ -61,15 +109,38 @@ class VideoWriter:
         codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
-        with writing(self._path):
-            for packet in self._stream.encode(frame):
-                packet.duration = self._step  # the container uses it for the last frame alone
-                self._container.mux(packet)
+        self._container.start_encoding()
+        for packet in self._stream.encode(frame):
+            packet.duration = self._step  # the container uses it for the last frame alone
+            self._container.mux(packet)
 
-    def close(self) -> None:
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        """Around FFmpeg's work. The file is first touched when some of it has succeeded."""
+        self._failed = True
         try:
-            if self._size:
-                self._encode(None)
-        finally:
-            with writing(self._path):
-                self._container.close()
+            yield
+        except av.FFmpegError as error:
+            raise OutputError(f"cannot write {self._path}: {error.strerror}") from error
+        self._sink = self._sink or Sink(self._path)
+        self._sink.put(self._pending.take())
+        self._failed = False
+
+    def _defragment(self) -> None:
+        """Editors and some players need one index, and browsers want it at the front."""
+        try:
+            with (
+                atomic(self._path) as draft,
+                av.open(f"file:{self._path}") as old,
+                av.open(f"file:{draft}", "w", "mp4", {"movflags": "+faststart"}) as new,
+            ):
+                draft.touch()
+                draft.chmod(self._path.stat().st_mode)
+                new.metadata["comment"] = VIDEO_TAG
+                stream = new.add_stream_from_template(old.streams.video[0])
+                for packet in old.demux():
+                    if packet.size:
+                        packet.stream = stream
+                        new.mux(packet)
+        except (OutputError, av.FFmpegError) as error:
+            log.warning("%s is whole, but stays a fragmented MP4: %s", self._path, error)

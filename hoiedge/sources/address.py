@@ -13,6 +13,16 @@ _DEVICE = re.compile(r"/dev/(video|v4l/)")
 _ADDRESS_LIKE = re.compile(r"://|:.*@|[?&;].*=|(pass|pwd)\w*=|^\W*(rtsp|http)s?[:/;]", re.I | re.S)
 _SECRET_KEY = re.compile(r"pas|pw|pin|key|tok|secr|auth|cred|code|sig|^p$", re.I)
 _HIDDEN = "***"
+# A token can look like anything, so only the words that cameras' makers use are shown.
+_WORDS = (
+    "action|amp|api|asf|audio|av|avc|axis|bin|cam|camera|cgi|ch|channel|cif|codec|defaultprimary|feed|"
+    "flv|fps|h|hd|hevc|high|hls|id|img|index|isapi|jpeg|jpg|key|live|low|m3u8|main|media|medium|"
+    "mjpeg|mjpg|mkv|mp4|mpeg|onvif|pass|password|pin|play|playlist|preview|profile|pwd|rate|"
+    "realmonitor|resolution|sd|sdp|smp|src|stream|streaming|sub|token|track|ts|type|ucast|unicast|"
+    "user|usr|video"
+)
+_STANDARD = re.compile(rf"([a-z](?![^.])|\d{{1,3}}$)?([-_.]|({_WORDS})s?(_?\d{{1,3}})?)*", re.I)
+_LONGEST_STANDARD = 32
 
 
 @dataclass(frozen=True)
@@ -60,21 +70,27 @@ def _has_host(rest: str) -> bool:
 
 
 def _public(rest: str) -> str:
-    """What follows `://`, less the user, the password and all values but small numbers."""
+    """What follows `://`, less the user, the password and whatever else could be a secret."""
     before, _, rest = rest.rpartition("@")
     if re.search(r"[/?#]", before):
         return _HIDDEN  # the @ may end a password or lie within one, so neither side can be shown
     # Some makers put `user=...&password=...` in the path, others in the query.
-    start = re.search(r"[?#]|\w*=", rest)
-    if start is None:
-        return rest
-    return rest[: start.start()] + re.sub(r"[^?#&]+", _public_field, rest[start.start() :])
+    start = re.search(r"[?#]|[^/?#]*=|$", rest)
+    assert start
+    host, *parts = rest[: start.start()].split("/")
+    path = "/".join([host, *(part if _is_standard(part) else _HIDDEN for part in parts)])
+    return path + re.sub(r"[^?#&]+", _public_field, rest[start.start() :])
+
+
+def _is_standard(part: str) -> bool:
+    """True of `Streaming`, `101`, `h264Preview_01_main` and `index.m3u8`."""
+    return len(part) <= _LONGEST_STANDARD and bool(_STANDARD.fullmatch(part))
 
 
 def _public_field(match: re.Match[str]) -> str:
     """`channel=2` tells two cameras apart, and stays."""
     key, equals, value = match[0].partition("=")
-    if not equals or not re.fullmatch(r"\w+", key):
+    if not equals or not _is_standard(key):
         return _HIDDEN
     harmless = re.fullmatch(r"\d{1,3}", value) and not _SECRET_KEY.search(key)
     return f"{key}={value if harmless else _HIDDEN}"

@@ -19,6 +19,7 @@ from hoiedge.results import Status
 from hoiedge.sources.address import Address
 from hoiedge.sources.decoder import Decoder, Packet
 from hoiedge.sources.display import Upright
+from hoiedge.sources.feeds import FileFeed
 from hoiedge.sources.inbox import Inbox
 from hoiedge.sources.recorded import open_container, recorded_frames, video_stream
 
@@ -76,7 +77,8 @@ class Camera:
         try:
             with self._open() as container:
                 if self._origin is None and self._is_recording(container):
-                    return self._play(container)
+                    frames = recorded_frames(container, self._name, self._threads)
+                    return FileFeed(frames, self._name).play_into(self._inbox)
                 self._receive(container)
             reason = "the stream ended"
         except _REFUSALS:
@@ -118,17 +120,6 @@ class Camera:
         if self._address.kind == "v4l2" or container.format.name == "mpjpeg":
             return False
         return (container.size or 0) > 0 or video_stream(container, self._name).frames > 0
-
-    def _play(self, container: InputContainer) -> Status:
-        try:
-            with closing(recorded_frames(container, self._name, self._threads)) as frames:
-                for frame in frames:
-                    self._inbox.append(frame)
-                    if self._inbox.closed.is_set():
-                        break
-        except InputError as error:
-            return Status("failed", str(error))
-        return Status("ended")
 
     def _receive(self, container: InputContainer) -> None:
         stream = video_stream(container, self._name)

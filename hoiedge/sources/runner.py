@@ -14,6 +14,7 @@ from hoiedge.errors import InputError, UsageError
 from hoiedge.results import Result, Status
 from hoiedge.settings import rate
 from hoiedge.sources.camera import Camera
+from hoiedge.sources.feeds import FileFeed, PipeFeed
 from hoiedge.sources.meter import Meter
 from hoiedge.sources.prefetch import prefetched
 from hoiedge.sources.recorded import FOLDER_RATE, read_frames
@@ -29,24 +30,10 @@ _ROUND = 0.1
 """Seconds of a round after which the remaining cameras only have their boxes followed."""
 
 
-class _File:
-    """A camera's interface, but `take` waits: files alone take their turns in a fixed order."""
-
-    def __init__(self, frames: Generator[Frame, None, None]) -> None:
-        self._frames = frames
-        self.close = frames.close
-
-    def take(self) -> Frame | Status:
-        try:
-            return next(self._frames, Status("ended"))
-        except InputError as error:
-            return Status("failed", str(error))
-
-
 class _Channel:
     """One open source and its state."""
 
-    def __init__(self, source: Source, feed: Camera | _File, stream: Stream) -> None:
+    def __init__(self, source: Source, feed: Camera | FileFeed | PipeFeed, stream: Stream) -> None:
         self.source, self.feed, self.stream = source, feed, stream
         self.meter = Meter(stream)
         self.status = Status("connecting")
@@ -119,7 +106,7 @@ class Runner:
         self._threads = threads
         self._wait = wait
         self._channels: list[_Channel] = []
-        self._files = deque(source for source in sources if source.address is None)
+        self._files = deque(source for source in sources if not (source.address or source.is_pipe))
         self._share = min(len(self._files), _OPEN_FILES)
         self._wake = Event()
         self._stopping = False
@@ -136,6 +123,10 @@ class Runner:
                     stream = self._new_stream(source)
                     camera = Camera(address, source.name, self._wake, self._threads)
                     self._channels.append(_Channel(source, camera, stream))
+                elif source.is_pipe:
+                    stream = self._new_stream(source)
+                    pipe = PipeFeed(FileFeed(self._read(source), source.name), self._wake)
+                    self._channels.append(_Channel(source, pipe, stream))
             while (self._channels or self._files) and not self._stopping:
                 self._open_files()
                 self._wake.clear()
@@ -149,16 +140,22 @@ class Runner:
                     stack.callback(self._change, channel, Status("ended"))
 
     def _open_files(self) -> None:
-        while self._files and sum(isinstance(c.feed, _File) for c in self._channels) < _OPEN_FILES:
+        while (
+            self._files and sum(isinstance(c.feed, FileFeed) for c in self._channels) < _OPEN_FILES
+        ):
             source = self._files.popleft()
-            frames = read_frames(source.location, self._threads, self._folder_rate)
-            feed = _File(prefetched(frames, self._share))
+            feed = FileFeed(prefetched(self._read(source), self._share), source.name)
             self._channels.append(_Channel(source, feed, self._new_stream(source)))
+
+    def _read(self, source: Source) -> Generator[Frame, None, None]:
+        return read_frames(source.location, self._threads, self._folder_rate)
 
     def _round(self) -> Generator[tuple[Image, Result], None, bool]:
         """Returns whether any source had anything."""
         start, busy = monotonic(), False
-        for channel in sorted(self._channels, key=lambda c: (isinstance(c.feed, _File), c.served)):
+        for channel in sorted(
+            self._channels, key=lambda c: (isinstance(c.feed, FileFeed), c.served)
+        ):
             if self._stopping:
                 break
             try:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from hoiedge.core.files import as_text
 from hoiedge.errors import UsageError
 from hoiedge.formats.tracks import RecordedTracks, TracksFile
 from hoiedge.sources.address import Address, parse_address
@@ -29,13 +30,19 @@ class Source:
             raise UsageError(
                 f"a source is a path or an address such as /dev/video0, not of the type {kind}"
             )
-        object.__setattr__(self, "name", self.name or self.public_location)
+        object.__setattr__(self, "name", as_text(self.name) or self.public_location)
         object.__setattr__(self, "zones", checked_zones(self.zones))
 
     @property
     def public_location(self) -> str:
         """Without any password."""
-        return address.name if (address := self.address) else str(self.location)
+        return address.name if (address := self.address) else as_text(str(self.location))
+
+    @property
+    def is_pipe(self) -> bool:
+        """Whether it is a FIFO or the like, which can be read only once."""
+        path = Path(self.location)
+        return not self.address and path.exists() and not (path.is_file() or path.is_dir())
 
     @property
     def address(self) -> Address | None:

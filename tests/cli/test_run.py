@@ -69,6 +69,8 @@ def test_every_output_at_once(tmp_path, clip, tracks):
     [
         ("{0}/none.mp4 --output {0}/kept.jsonl", 1, "does not exist"),
         ("{0}/clip.mp4 --video {0}/clip.mp4", 2, "also an input"),
+        ("{0}/clip.mp4 --video {0}/clip.mp4 --overwrite", 2, "also an input"),
+        ("{0}/clip.mp4 --name a --name b", 2, "once for each source"),
         ("{0}/clip.mp4 --video {0}/link.mp4", 2, "also an input"),
         ("{0}/clip.mp4 --output {0}/other.mp4", 2, "named like a video"),
         ("{0}/clip.mp4 --tracks {0}/kept.jsonl --output {0}/kept.jsonl", 2, "also an input"),
@@ -80,7 +82,7 @@ def test_every_output_at_once(tmp_path, clip, tracks):
 )
 def test_a_mistake_gives_one_message_and_loses_nothing(tmp_path, clip, arguments, status, message):
     (tmp_path / "link.mp4").symlink_to(clip)
-    (tmp_path / "kept.jsonl").write_text("precious")
+    (tmp_path / "kept.jsonl").write_text('{"source":"a","frame":0,"time":0.0,"size":[1,1]}\n')
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     run = hoiedge("run", *(word.format(tmp_path) for word in arguments.split()))
     assert (run.returncode, run.stdout) == (status, "")
@@ -105,8 +107,8 @@ def test_a_broken_video_keeps_its_results_and_stops_no_other(tmp_path, clip, tra
     assert 5 < count_frames(tmp_path / "v-1.mp4") < count_frames(tmp_path / "v-2.mp4")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_leaves_whole_files(tmp_path, tracks, number):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupt_leaves_whole_files_however_often_it_comes(tmp_path, tracks, number):
     clip = make_clip(tmp_path / "long.avi", 900, codec="mpeg4")
     output, events, video = (tmp_path / name for name in ("o.jsonl", "e.jsonl", "v.mp4"))
     options = ["--tracks", tracks, "--output", output, "--events", events, "--video", video]
@@ -115,7 +117,9 @@ def test_an_interrupt_leaves_whole_files(tmp_path, tracks, number):
             output.exists() and output.read_text().count("\n") > 2
         ):
             time.sleep(0.005)
-        process.send_signal(number)
+        while process.poll() is None:
+            process.send_signal(number)
+            time.sleep(0.002)
     lines = read_lines(output)
     assert process.returncode == 1 and len(lines) < 180
     assert max(event["end"] for event in read_lines(events)) == lines[-1]["time"]

@@ -53,10 +53,27 @@ def test_a_gaze_out_of_the_picture_gets_no_arrow(in_frame, arrow):
     assert drawn[:, 200:].any() == arrow and drawn[28:52, 38:62].any()
 
 
-def test_a_live_video_plays_although_it_was_never_closed(tmp_path):
-    with closing(VideoWriter(tmp_path / "a.mp4", 1, live=True)) as writer:
+@pytest.mark.parametrize("run", [None, "live"])
+def test_a_video_plays_although_it_was_never_closed(tmp_path, run):
+    with closing(VideoWriter(tmp_path / "a.mp4", 1, run)) as writer:
         for number in range(50):
             writer.write(np.full((64, 64, 3), number, np.uint8), number / 10)
         (tmp_path / "cut.mp4").write_bytes((tmp_path / "a.mp4").read_bytes())
     with av.open(tmp_path / "cut.mp4") as container:
         assert sum(1 for _ in container.decode(video=0)) >= 30
+
+
+def test_a_picture_too_wide_for_the_codec_is_scaled_down(tmp_path):
+    with closing(VideoWriter(tmp_path / "a.mp4", 1)) as writer:
+        writer.write(np.zeros((100, 17000, 3), np.uint8), 0)
+    with av.open(tmp_path / "a.mp4") as container:
+        assert [(f.width, f.height) for f in container.decode(video=0)] == [(16384, 96)]
+
+
+@pytest.mark.parametrize("run", [None, "live"])
+def test_a_gap_of_a_day_is_cut_to_an_hour(tmp_path, run):
+    with closing(VideoWriter(tmp_path / "a.mp4", 1, run)) as writer:
+        for time in (0, 1, 86400, 86401):
+            writer.write(np.zeros((64, 64, 3), np.uint8), time)
+    with av.open(tmp_path / "a.mp4") as container:
+        assert [frame.time for frame in container.decode(video=0)] == [0, 1, 3601, 3602]

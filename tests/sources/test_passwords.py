@@ -33,6 +33,14 @@ def all_that_is_told(error):
         ("rtsp://admin:12/{}@cam/a", "rtsp://***"),
         ("rtsp://cam/user=admin_password={}_channel=1.sdp", "rtsp://cam/user=***"),
         ("rtsp://cam/user=a&password={}&channel=1", "rtsp://cam/user=***&password=***&channel=1"),
+        ("rtsps://cam:7441/{}?enableSrtp", "rtsps://cam:7441/***?***"),
+        ("https://cam/live/{}/index.m3u8", "https://cam/live/***/index.m3u8"),
+        ("http://cam/video;{0}/a-{0}.mjpg", "http://cam/***/***"),
+        ("rtsp://cam/live/{}==", "rtsp://cam/live/***"),
+        ("rtsp://cam/sunflower/4711/12-34-56?sesame=1", "rtsp://cam/***/***/***?***"),
+        ("rtsp://cam/Streaming/Channels/101", "rtsp://cam/Streaming/Channels/101"),
+        ("rtsp://cam/h264Preview_01_main", "rtsp://cam/h264Preview_01_main"),
+        ("rtsp://cam/axis-media/media.amp", "rtsp://cam/axis-media/media.amp"),
     ],
 )
 def test_a_name_keeps_only_what_is_public(address, name):
@@ -84,7 +92,7 @@ def test_a_wrong_password_ends_the_command_and_overwrites_nothing(tmp_path):
     (kept := tmp_path / "o.jsonl").write_text("precious")
     with RtspCamera(tmp_path, encoded(pictures(15))) as camera:
         url = camera.url.replace(PASSWORD, f"{PASSWORD}x")
-        run = hoiedge("run", url, "--output", kept, "--wait", "inf")
+        run = hoiedge("run", url, "--output", kept, "--overwrite", "--wait", "inf")
     assert run.returncode == 1 and "password was refused" in run.stderr
     assert PASSWORD not in run.stdout + run.stderr and kept.read_text() == "precious"
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from hoiedge.cli.options import parse_horizons
+from hoiedge.cli.options import Overwrite, parse_horizons
 from hoiedge.errors import UsageError
 
 
@@ -56,6 +56,7 @@ def interactions(
     plot: Annotated[
         Path | None, Option(help="Draw the top-k measures against the threshold in this .svg.")
     ] = None,
+    overwrite: Overwrite = False,
     skip_bad: Annotated[
         bool, Option("--skip-bad", help="Leave out bad labels with a warning.")
     ] = False,
@@ -66,6 +67,7 @@ def interactions(
     from hoiedge.evaluation import report
     from hoiedge.evaluation.evaluate import Evaluation
     from hoiedge.formats.datasets.reading import Reader
+    from hoiedge.outputs.kinds import PLOT
     from hoiedge.outputs.paths import check_outputs
     from hoiedge.pipeline import Pipeline
 
@@ -75,7 +77,7 @@ def interactions(
         raise UsageError(f"--mode takes oracle or detection, not {mode!r}")
     if plot and plot.suffix.lower() != ".svg":
         raise UsageError(f"the plot is SVG; name it {plot.stem}.svg")
-    check_outputs([plot] if plot else [], labels)
+    check_outputs([(plot, PLOT)] if plot else [], labels, overwrite)
     chosen = parse_horizons(horizons)
     reader = Reader(videos, predicates=predicates or "", skip_bad=skip_bad)
     if predictions:

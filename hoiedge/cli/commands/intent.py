@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from hoiedge.cli.options import Overwrite
+
 app = typer.Typer(
     name="intent", help="Where a person looks, why, and for which task.", no_args_is_help=True
 )
@@ -26,6 +28,7 @@ Patches = Annotated[bool, Option(help="Learn what attended places look like (a 4
 def fit(
     sources: Sources,
     output: Annotated[Path, Option(help="Write the model here.")],
+    overwrite: Overwrite = False,
     patches: Patches = True,
     bundle: Bundle = "starter",
     device: Device = "auto",
@@ -34,7 +37,7 @@ def fit(
     """Learn tasks and intentions from labelled recordings or videos."""
     from hoiedge.cli.intent_job import IntentJob
 
-    IntentJob(sources, bundle, device, keyframe_rate).fit(output, patches)
+    IntentJob(sources, bundle, device, keyframe_rate).fit(output, patches, overwrite)
 
 
 @app.command()
@@ -45,6 +48,7 @@ def run(
         Path | None, Option(help="Write a JSON line per frame here; - is standard output.")
     ] = None,
     timeline: Annotated[Path | None, Option(help="Draw the result in this .png.")] = None,
+    overwrite: Overwrite = False,
     lag: Annotated[
         float, Option(min=0, help="Decide each frame this many seconds later; inf is at the end.")
     ] = math.inf,
@@ -55,7 +59,7 @@ def run(
     """Give each frame's attention, intention and task."""
     from hoiedge.cli.intent_job import IntentJob
 
-    IntentJob([source], bundle, device, keyframe_rate).run(model, lag, output, timeline)
+    IntentJob([source], bundle, device, keyframe_rate).run(model, lag, output, timeline, overwrite)
 
 
 @app.command("eval")

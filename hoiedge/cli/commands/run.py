@@ -8,9 +8,9 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from hoiedge.cli.options import parse_horizons
+from hoiedge.cli.options import Overwrite, parse_horizons
 from hoiedge.errors import UsageError
-from hoiedge.sources.address import resembles_address
+from hoiedge.sources.address import parse_address, resembles_address
 
 app = typer.Typer()
 _PREVIEW_AT = "127.0.0.1:8642"
@@ -35,6 +35,9 @@ def run(
         list[str],
         Argument(help="Videos, images, folders of frames, RTSP or HTTP addresses, /dev/videoN."),
     ],
+    name: Annotated[
+        list[str] | None, Option(help="What outputs call a source; once per source.")
+    ] = None,
     model: Annotated[str, Option(help="'starter', or a bundle's folder.")] = "starter",
     device: Annotated[str, Option(help="auto, cpu, cuda or tensorrt.")] = "auto",
     output: Annotated[
@@ -42,6 +45,7 @@ def run(
     ] = None,
     events: Annotated[Path | None, Option(help="Write events here, as .csv or .jsonl.")] = None,
     video: Annotated[Path | None, Option(help="Write the annotated video to this .mp4.")] = None,
+    overwrite: Overwrite = False,
     footage: Annotated[bool, Option(help="Show the picture under the annotations.")] = True,
     preview: Annotated[bool, Option("--preview", help="Serve a page that shows it all.")] = False,
     preview_at: Annotated[
@@ -81,12 +85,14 @@ def run(
 
     chosen_horizons = parse_horizons(horizons)
     page = preview_at or (_PREVIEW_AT if preview else None)
-    targets = Targets(output, events, video, footage, page)
+    targets = Targets(output, events, video, footage, page, overwrite)
     zones = zones or []
     if zones_only and not zones:
         raise UsageError("--zones-only needs --zones FILE")
-    targets.check(len(sources), [*map(Path, sources), *filter(None, [tracks, intent]), *zones])
-    with RunJob(gather(sources, tracks, zones), targets, folder_rate, threads) as job:
+    live = any(map(parse_address, sources))
+    inputs = [*map(Path, sources), *filter(None, [tracks, intent]), *zones]
+    targets.check(len(sources), inputs, live)
+    with RunJob(gather(sources, name or [], tracks, zones), targets, folder_rate, threads) as job:
         pipeline = Pipeline(
             model,
             device,
