@@ -32,6 +32,9 @@ class Riding:
     def at(self, frame):
         return RIDING
 
+    def check_end(self, last):
+        pass
+
 
 def program(name):
     """scripts/test-tools.sh puts programs on the system's path or beside Python."""
