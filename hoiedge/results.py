@@ -163,8 +163,8 @@ class Interaction:
 
     @property
     def zones(self) -> tuple[str, ...]:
-        """Those that either of the two is in."""
-        return tuple(dict.fromkeys(self.subject.zones + self.object.zones))
+        """Those that either of the two is in, sorted."""
+        return tuple(sorted({*self.subject.zones, *self.object.zones}))
 
     def __str__(self) -> str:
         ahead = f" in {self.horizon:g} s" if self.horizon else ""

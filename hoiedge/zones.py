@@ -1,14 +1,16 @@
 """Named polygons, and who or what is in them."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import cv2
-import msgspec
 import numpy as np
 
 from hoiedge.core.arrays import Floats
+from hoiedge.core.boxes import are_fractions
 from hoiedge.core.files import read_text
 from hoiedge.errors import InputError, UsageError
 from hoiedge.results import PERSON, Entity, Point
@@ -22,7 +24,7 @@ class Zone:
 
     name: str
     corners: Sequence[Point]
-    """In pixels; or, if none is above 1, in fractions of the picture, which suit any size."""
+    """In pixels; or, if none is above 2, in fractions of the picture, which suit any size."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str) or not self.name.strip() or not self.name.isprintable():
@@ -36,12 +38,17 @@ class Zone:
             raise UsageError(f"the zone {self.name} needs 3 to {_MAX_CORNERS} corners, each (x, y)")
         if np.linalg.matrix_rank(corners - corners[0]) < 2:
             raise UsageError(f"the corners of the zone {self.name} lie on one line")
+        if not are_fractions(corners) and np.ptp(corners, axis=0).min() <= 2:
+            raise UsageError(
+                f"the zone {self.name} is too thin to be in pixels and too large to be in "
+                "fractions of the picture; give all its corners in one or the other"
+            )
         object.__setattr__(self, "corners", tuple(map(tuple, corners.tolist())))
 
     def outline(self, size: tuple[int, int]) -> Floats:
         """[corners, 2] in the pixels of a picture of that width and height."""
         corners = np.array(self.corners, np.float32)
-        return corners * np.array(size, np.float32) if corners.max() <= 1 else corners
+        return corners * np.array(size, np.float32) if are_fractions(corners) else corners
 
 
 def checked_zones(zones: Iterable[Zone]) -> tuple[Zone, ...]:
@@ -52,19 +59,34 @@ def checked_zones(zones: Iterable[Zone]) -> tuple[Zone, ...]:
 
 
 def read_zones(path: Path) -> tuple[Zone, ...]:
+    """A name that is repeated covers each of its polygons."""
     try:
-        named = msgspec.json.decode(read_text(path), type=dict[str, list[Point]], strict=False)
-        return tuple(Zone(name, corners) for name, corners in named.items())
-    except (msgspec.DecodeError, UsageError) as error:
+        pairs = json.loads(read_text(path), object_pairs_hook=tuple)
+        if not isinstance(pairs, tuple):
+            raise UsageError("expected names, each with its corners")
+        return tuple(Zone(name, corners) for name, corners in pairs)
+    except (ValueError, RecursionError) as error:
         example = '{"door": [[0, 0], [200, 0], [200, 400]]}'
         raise InputError(f"{path}: {error}; zones are written as {example}") from error
+
+
+@lru_cache(1024)
+def _outline_in_picture(zone: Zone, size: tuple[int, int]) -> Floats:
+    outline, mask = zone.outline(size), np.zeros((256, 256), np.uint8)
+    cv2.fillPoly(mask, [np.floor(outline / size * len(mask)).astype(np.int32)], 1)
+    if not mask.any():
+        raise InputError(
+            f"the zone {zone.name} lies outside the picture of {size[0]}x{size[1]}; "
+            "corners in fractions of the picture suit any size"
+        )
+    return outline
 
 
 def locate(
     entities: Sequence[Entity], zones: Sequence[Zone], size: tuple[int, int]
 ) -> tuple[Entity, ...]:
-    """The entities, each with the names of the zones that it is in."""
-    outlines = [(zone.name, zone.outline(size)) for zone in zones]
+    """The entities, each with the names of the zones that it is in, sorted."""
+    outlines = [(zone.name, _outline_in_picture(zone, size)) for zone in zones]
 
     def names(entity: Entity) -> tuple[str, ...]:
         left, top, right, bottom = entity.box
@@ -72,6 +94,6 @@ def locate(
         # Somebody cut off by the picture's edge stands in the zone that reaches that edge.
         place = min(max((left + right) / 2, 0), size[0]), min(max(y, 0), size[1])
         inside = (name for name, edge in outlines if cv2.pointPolygonTest(edge, place, False) >= 0)
-        return tuple(dict.fromkeys(inside))
+        return tuple(sorted(set(inside)))
 
     return tuple(replace(entity, zones=names(entity)) for entity in entities)

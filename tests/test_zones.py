@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hoiedge import Entity, InputError, Pipeline, UsageError, Zone
+from hoiedge import Entity, InputError, Interaction, Pipeline, UsageError, Zone
 from hoiedge.zones import locate, read_zones
 from tests.sources.servers import RIDING
 
@@ -58,3 +58,42 @@ def test_a_file_of_zones(tmp_path):
     path.write_text("[[0, 0], [1, 0], [1, 1]]")
     with pytest.raises(InputError, match="zones are written as"):
         read_zones(path)
+
+
+def cups_in(zones, *places):
+    cups = [Entity(k, "cup", (x - 3, y - 3, x + 3, y + 3)) for k, (x, y) in enumerate(places)]
+    return locate(cups, zones, (640, 180))
+
+
+def test_a_repeated_name_covers_each_polygon(tmp_path):
+    path = tmp_path / "zones.json"
+    path.write_text('{"z": [[0, 0], [90, 0], [0, 90]], "z": [[500, 0], [640, 0], [640, 180]]}')
+    found = cups_in(read_zones(path), (9, 9), (300, 9), (630, 9))
+    assert [cup.zones for cup in found] == [("z",), (), ("z",)]
+
+
+def test_fractions_may_reach_past_the_edge():
+    right = Zone("right", [(0.5, -0.1), (1.01, -0.1), (1.3, 1.2), (0.5, 1.01)])
+    assert [cup.zones for cup in cups_in([right], (300, 90), (600, 170))] == [(), ("right",)]
+    with pytest.raises(UsageError, match="in one or the other"):
+        Zone("slip", [(0.2, 0.3), (8, 0.3), (0.9, 1)])
+
+
+@pytest.mark.parametrize(
+    "corners",
+    [
+        [(700, 0), (900, 0), (900, 99)],
+        [(0, 1.1), (1, 1.1), (1, 1.5)],
+        [(900, 0), (900, 400), (500, 400)],
+    ],
+)
+def test_a_zone_outside_the_picture_is_refused(corners):
+    with pytest.raises(InputError, match="zone far lies outside the picture of 640x180"):
+        cups_in([LEFT, Zone("far", corners)])
+
+
+def test_zones_are_sorted_by_name():
+    right, everywhere = [(0.5, 0), (1, 0), (1, 1), (0.5, 1)], [(0, 0), (2, 0), (0, 2)]
+    a, b = cups_in([Zone("right", right), LEFT, Zone("all", everywhere)], (600, 9), (9, 9))
+    assert a.zones == ("all", "right")
+    assert Interaction(a, "next_to", b, 1).zones == ("all", "left", "right")

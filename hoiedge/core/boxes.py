@@ -12,6 +12,12 @@ def boxes_of(entities: Iterable[Entity]) -> Floats:
     return np.array([entity.box for entity in entities], np.float32).reshape(-1, 4)
 
 
+def are_fractions(coordinates: np.typing.ArrayLike) -> bool:
+    """Of the picture. They may reach past its edge, but nothing in pixels is as small."""
+    values = np.asarray(coordinates)
+    return bool(values.size and values.max() <= 2)
+
+
 def centres(boxes: Array) -> Array:
     return np.asarray((boxes[..., :2] + boxes[..., 2:]) / 2)
 
