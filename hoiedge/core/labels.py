@@ -4,27 +4,30 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-# Names within a group stand for the same thing. The earlier ones are preferred.
+# Names within a group stand for the same thing. The earlier ones are preferred. A word with
+# several meanings (glass, screen, bat) is in none: a user's own class may mean another.
 _SYNONYMS = (
-    ("person", "adult", "child", "baby", "human", "pedestrian", "man", "woman"),
+    (
+        *("person", "people", "persons", "human", "humans", "pedestrian", "pedestrians"),
+        *("adult", "adults", "child", "children", "baby", "man", "men", "woman", "women"),
+        *("boy", "girl"),
+    ),
     ("airplane", "aeroplane", "aircraft"),
-    ("baseball_bat", "bat"),
     ("bicycle", "bike"),
     ("boat", "watercraft"),
-    ("bowl", "dish"),
     ("cell_phone", "cellphone", "phone", "mobile_phone", "smartphone"),
     ("couch", "sofa"),
-    ("cup", "mug", "glass"),
-    ("dining_table", "diningtable", "table", "desk"),
+    ("cup", "mug"),
+    ("dining_table", "diningtable", "table"),
     ("hair_drier", "hair_dryer"),
     ("motorcycle", "motorbike"),
     ("potted_plant", "pottedplant", "houseplant"),
     ("refrigerator", "fridge"),
     ("remote", "remote_control"),
     ("skis", "ski"),
-    ("sports_ball", "ball", "football"),
+    ("sports_ball", "ball"),
     ("tennis_racket", "racket"),
-    ("tv", "tvmonitor", "television", "screen", "monitor"),
+    ("tv", "tvmonitor", "television"),
 )
 # A wider class to fall back on where a vocabulary lacks the name itself.
 _KINDS = {
@@ -36,6 +39,11 @@ _KINDS = {
     "teddy_bear": "toy",
     "wine_glass": "cup",
     "sandwich": "bread",
+    "baseball_bat": "bat",
+    "bowl": "dish",
+    "desk": "table",
+    "football": "ball",
+    "tv": "screen/monitor",
 }
 _GROUP_OF = {name: group for group in _SYNONYMS for name in group}
 
@@ -66,7 +74,8 @@ class Vocabulary:
         if whole in self._rows:
             return self._rows[whole]
         for part in whole.split("/"):
-            for candidate in (part, *_GROUP_OF.get(part, ()), _KINDS.get(part)):
+            group = _GROUP_OF.get(part, (part,))
+            for candidate in (part, *group, _KINDS.get(group[0])):
                 if candidate in self._rows:
                     return self._rows[candidate]
         return None
