@@ -2,7 +2,6 @@
 
 import csv
 import json
-import runpy
 import shutil
 from pathlib import Path
 
@@ -89,11 +88,8 @@ def test_lines_serve_as_labels_and_predictions():
 
 
 @pytest.mark.usefixtures("trained")
-def test_events_serve_as_labels(capsys):
-    main = runpy.run_path(str(ROOT / "examples/label_from_events.py"))["main"]
-    main(STORED / "lines.jsonl", STORED / "events.csv")
-    Path("spans.jsonl").write_text(capsys.readouterr().out)
-    (clip,) = Reader().read([Path("spans.jsonl")]).clips
+def test_events_serve_as_labels():
+    (clip,) = Reader().read([STORED / "lines.jsonl", STORED / "events.csv"]).clips
     for event in read_lines(STORED / "events.jsonl"):
         triplet = event["subject"], event["predicate"], event["object"]
         times = [moment.time for moment in clip.moments if triplet in moment.triplets]

@@ -1,12 +1,20 @@
 """What several commands read in the same way."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from hoiedge.errors import UsageError
 
+Labels = Annotated[
+    list[Path],
+    Argument(
+        help="Files or folders: JSON lines, alone or with a table of events that labels them; "
+        "VidHOI, VidOR or Action Genome."
+    ),
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files, whatever they hold.")]
 
 

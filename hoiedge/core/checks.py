@@ -51,7 +51,7 @@ def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
         checked[entity.id] = replace(
             entity,
             id=int(entity.id),
-            label=_checked_label(entity.label),
+            label=checked_label(entity.label),
             score=float(entity.score),
             box=_checked_box(entity.box, entity),
             head=None if entity.head is None else _checked_box(entity.head, entity),
@@ -71,7 +71,7 @@ def _known(point: Point | None, owner: Entity) -> Point | None:
 
 
 @lru_cache(1024)
-def _checked_label(label: str) -> str:
+def checked_label(label: str) -> str:
     if not label.strip() or not label.isprintable():
         raise UsageError(f"{label!r} is not a class name")
     return label if Vocabulary([PERSON]).find(label) is None else PERSON

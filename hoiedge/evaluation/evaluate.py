@@ -16,7 +16,7 @@ from hoiedge.evaluation.metrics import Scorer, Scores
 from hoiedge.evaluation.pairs import Pairs, Terms
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Clip, Dataset, Moment, usual_rate
-from hoiedge.formats.lines import FullRecord, read_records_as
+from hoiedge.formats.lines import ResultLine, decode_lines
 from hoiedge.formats.names import SourceNames
 from hoiedge.pipeline import Pipeline
 from hoiedge.results import Entity
@@ -85,7 +85,7 @@ class Evaluation:
         """By horizon, from the lines of `hoiedge run --output`."""
         runs: defaultdict[str, dict[float, Answer]] = defaultdict(dict)
         offered, lowest = {0.0}, 1.0
-        for place, line in read_records_as(FullRecord, path, read_text(path)):
+        for place, line in decode_lines(ResultLine, path, read_text(path)):
             if line.time in (run := runs[line.source or ""]):
                 raise InputError(f"{place}: an earlier line also has the time {line.time}")
             said = [

@@ -9,37 +9,72 @@ import msgspec
 from hoiedge.core.checks import checked_entities
 from hoiedge.core.labels import tidy
 from hoiedge.errors import InputError, UsageError
-from hoiedge.results import PERSON, Box, Entity, Point
+from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity, Gaze, Point
+
+_UNIX_TIMES = 1e8
+"""Three years of seconds, which no video lasts."""
 
 
-class EntityRecord(msgspec.Struct, gc=False):
+def check_time(time: float) -> None:
+    if not abs(time) < _UNIX_TIMES:
+        raise UsageError(
+            f"the time {time:.0f} is not seconds from the video's start; "
+            "from a Unix time, subtract that of the first frame"
+        )
+
+
+class GazeFields(msgspec.Struct, gc=False):
+    point: Point
+    direction: tuple[float, float, float] | None = None
+    in_frame: float | None = None
+    origin: Point | None = None
+    confidence: float | None = None
+
+
+class EntityFields(msgspec.Struct, gc=False):
     id: int
     label: str
     box: Box
     score: float = 1.0
     head: Box | None = None
     hands: tuple[Point | None, Point | None] = (None, None)
+    gaze: GazeFields | Point | None = None
+
+    def to_entity(self, keep_gaze: bool) -> Entity:
+        given = GazeFields(self.gaze) if isinstance(self.gaze, tuple) else self.gaze
+        gaze = Gaze(**msgspec.structs.asdict(given)) if given and keep_gaze else None
+        return Entity(self.id, tidy(self.label), self.box, self.score, self.head, gaze, self.hands)
 
 
-class Record(msgspec.Struct, gc=False):
-    """One line. Fields that are not named here are passed over."""
+class TrackLine(msgspec.Struct, gc=False):
+    """A line of the user's own tracks. Fields that are not named here are passed over."""
 
     time: float
-    entities: list[EntityRecord]
+    entities: list[EntityFields]
     source: str | None = None
     size: tuple[int, int] | None = None
+    truncated: bool | None = None
+    """Only `hoiedge run` writes it."""
 
     def to_entities(self) -> tuple[Entity, ...]:
-        return checked_entities(
-            Entity(e.id, tidy(e.label), e.box, e.score, e.head, hands=e.hands)
-            for e in self.entities
-        )
+        """A model's gaze is left out, to be worked out again: the line lacks its heatmap."""
+        return checked_entities(e.to_entity(not self.has_model_gaze(e)) for e in self.entities)
+
+    def has_model_gaze(self, entity: EntityFields) -> bool:
+        """In a line of ours, a model gives more than a point, or the centre of a heatmap's cell."""
+        gaze = entity.gaze
+        if self.truncated is None or not self.size or not isinstance(gaze, GazeFields):
+            return False
+        cells = (side / HEATMAP_SIZE or 1 for side in self.size)
+        offsets = (abs(v % cell - cell / 2) for v, cell in zip(gaze.point, cells, strict=True))
+        return gaze != GazeFields(gaze.point) or max(offsets) < 0.06  # points are rounded to 0.1
 
     def check(self) -> None:
+        check_time(self.time)
         self.to_entities()
 
 
-class InteractionRecord(msgspec.Struct, gc=False):
+class InteractionFields(msgspec.Struct, gc=False):
     subject: int
     predicate: str
     object: int
@@ -47,22 +82,27 @@ class InteractionRecord(msgspec.Struct, gc=False):
     horizon: Annotated[float, msgspec.Meta(ge=0)] = 0
 
 
-class FullRecord(Record, kw_only=True):
+class ResultLine(TrackLine, kw_only=True):
     """A line of labels or predictions.
 
     `interactions` is required, so that a misspelt field cannot pass for "nothing happens".
     """
 
-    interactions: list[InteractionRecord]
+    interactions: list[InteractionFields]
     frame: int | None = None
 
     def check(self) -> None:
-        if not 0 <= self.time < float("inf"):
+        check_time(self.time)
+        if self.time < 0:
             raise UsageError(f"the time must be seconds from 0, not {self.time}")
         check_pairs(self.to_entities(), {(i.subject, i.object) for i in self.interactions})
         for name in {i.predicate for i in self.interactions}:
-            if not tidy(name) or not tidy(name).isprintable():
-                raise UsageError(f"{name!r} is not a predicate")
+            check_predicate(name)
+
+
+def check_predicate(name: str) -> None:
+    if not tidy(name) or not tidy(name).isprintable():
+        raise UsageError(f"{name!r} is not a predicate")
 
 
 def check_pairs(entities: tuple[Entity, ...], pairs: set[tuple[int, int]]) -> None:
@@ -80,28 +120,28 @@ def check_pairs(entities: tuple[Entity, ...], pairs: set[tuple[int, int]]) -> No
             raise UsageError(f"{by_id[subject]} is both subject and object of an interaction")
 
 
-Kind = TypeVar("Kind", bound=Record)
+Line = TypeVar("Line", bound=TrackLine)
 
 
 def _refuse(place: str, fault: object) -> NoReturn:
     raise InputError(f"{place}: {fault}")
 
 
-def read_records_as(
-    kind: type[Kind], path: Path, text: str, on_fault: Callable[[str, object], None] = _refuse
-) -> Iterator[tuple[str, Kind]]:
+def decode_lines(
+    kind: type[Line], path: Path, text: str, on_fault: Callable[[str, object], None] = _refuse
+) -> Iterator[tuple[str, Line]]:
     """Each line that is not blank, checked, with its place for messages.
 
     Bad lines go to `on_fault` with their place, and are left out if it returns.
     """
     decoder = msgspec.json.Decoder(kind, strict=False)
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
+    for number, written in enumerate(text.split("\n"), 1):
+        if written.strip():
             place = f"{path}, line {number}"
             try:
-                record = decoder.decode(line)
-                record.check()
+                line = decoder.decode(written)
+                line.check()
             except (msgspec.DecodeError, UsageError) as error:
                 on_fault(place, error)
             else:
-                yield place, record
+                yield place, line

@@ -1,8 +1,10 @@
+import json
+
 import cv2
 import numpy as np
 import pytest
 
-from hoiedge import Entity, InputError, Pipeline
+from hoiedge import Entity, Gaze, InputError, Pipeline, Result
 from hoiedge.core.pixels import Frame
 from hoiedge.formats import tracks
 from hoiedge.formats.tracks import read_tracks
@@ -10,7 +12,6 @@ from hoiedge.sources.source import Source, as_sources
 from tests.support import write_lines
 
 IMAGE = np.zeros((100, 200, 3), np.uint8)
-PERSON = Entity(7, "person", (10.5, 20, 40.5, 60))
 
 
 def at(path, index=0, time=0.0, source="a.mp4"):
@@ -65,43 +66,74 @@ def test_a_shared_file_is_read_once(tmp_path, monkeypatch):
 def test_a_run_whose_tracks_start_after_the_video_fails(tmp_path):
     cv2.imwrite(str(tmp_path / "a.png"), IMAGE)
     path = write_lines(tmp_path / "t.jsonl", [line(60, 0)])
-    with pytest.raises(InputError, match="starts at 60 s, and the video ends at 0"):
+    with pytest.raises(InputError, match="from 60 s to 60 s, and the video ends at 0"):
         list(Pipeline(threads=1).run(tmp_path / "a.png", path))
 
 
+def test_a_given_gaze_is_kept(tmp_path):
+    gaze = {"point": [150, 20], "origin": [9, 9], "direction": [1, 0, 0], "in_frame": 0.5}
+    people = [
+        {"id": k, "label": "People", "box": [0, 0, 60, 90], "gaze": given}
+        for k, given in enumerate([gaze, [30, 40], None])
+    ]
+    path = write_lines(tmp_path / "t.jsonl", [{"time": 0, "entities": people}])
+    assert [e.gaze for e in at(path)] == [
+        Gaze((150, 20), (1, 0, 0), in_frame=0.5, origin=(9, 9)),
+        Gaze((30, 40)),
+        None,
+    ]
+    cv2.imwrite(str(tmp_path / "a.png"), IMAGE)
+    (result,) = Pipeline(threads=1).run(tmp_path / "a.png", path)
+    assert [(e.label, e.gaze.point) for e in result.entities[:2]] == [
+        ("person", (150, 20)),
+        ("person", (30, 40)),
+    ]
+
+
+def test_a_models_own_gaze_is_worked_out_again(tmp_path):
+    gazes = Gaze((150, 20), in_frame=0.5), Gaze((10.5 * 200 / 64, 100 / 128)), Gaze((30, 40))
+    people = [Entity(k, "person", (0, 0, 60, 90), gaze=gaze) for k, gaze in enumerate(gazes)]
+    path = write_lines(tmp_path / "t.jsonl", [Result("a.mp4", 0, 0, (200, 100), people).to_dict()])
+    assert [entity.gaze for entity in at(path)] == [None, None, gazes[2]]
+
+
+def test_fractions_are_scaled_field_by_field(tmp_path):
+    person = {"id": 1, "label": "person", "box": [-0.25, 0.5, 0.5, 1.25], "head": [10, 50, 30, 70]}
+    person |= {"hands": [None, [0.25, 0.75]], "gaze": [0.75, 0.25]}
+    path = write_lines(tmp_path / "t.jsonl", [{"time": 0, "entities": [person]}])
+    box, head = (-50, 50, 100, 125), (10, 50, 30, 70)
+    assert at(path) == (Entity(1, "person", box, 1, head, Gaze((150, 25)), (None, (50, 75))),)
+
+
 @pytest.mark.parametrize(
-    "text",
+    ("times", "message"),
     [
-        "2,7,10.5,20,30,40,-1,-1,-1,-1\n",
-        "2,7,10.5,20,30,40,1,1,0.8\n2,8,1,1,5,5,0,1,1\n2,9,1,1,5,5,1,12,1",
-        "\ufeffMy tracks\r\nframe;id;x;y;w;h\r\n;;;;;\r\n2;7;10,5;20;30;40\r\n",
-        "2\t7\t10.5\t20\t30\t40\t1\tPerson\n\n",
-        "2.0  7 10.5 20 30 40\n",
+        ([6, 7], "runs from 6 s to 7 s"),
+        ([-9, -8], "-8 s"),
+        (range(0, 5000, 40), "milliseconds"),
+        (range(1, 126, 5), "frame numbers"),
     ],
 )
-def test_mot_text_reads_the_same_however_it_is_saved(tmp_path, text):
-    (tmp_path / "t.txt").write_text(text, encoding="utf-8", newline="")
-    assert at(tmp_path / "t.txt", index=1) == (PERSON,) and at(tmp_path / "t.txt", index=0) == ()
+def test_times_that_miss_a_video_of_five_seconds(tmp_path, times, message):
+    path = write_lines(tmp_path / "t.jsonl", [line(time, 0) for time in times])
+    with pytest.raises(InputError, match=message):
+        read_tracks(path, "a.mp4").check_end(Frame(125, 5, IMAGE))
 
 
-def test_mot_classes_follow_the_labels_beside_the_file(tmp_path):
-    (tmp_path / "labels.txt").write_text("Wine glass\nperson\n")
-    (tmp_path / "gt.txt").write_text("1,1,0,0,5,5,1,1,1\n1,2,0,0,5,5,1,2,1\n")
-    assert [entity.label for entity in at(tmp_path / "gt.txt")] == ["wine_glass", "person"]
+def test_tracks_of_a_longer_video_serve_its_beginning(tmp_path, caplog):
+    path = write_lines(tmp_path / "t.jsonl", [line(k, 0) for k in range(900)])
+    read_tracks(path, "a.mp4").check_end(Frame(125, 5, IMAGE))
+    assert "to 899 s" in caplog.text and "has no person" in caplog.text
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("", "is empty"),
-        ("hello", "neither"),
-        ("1,1,0,0,5,5\n2,1,0,0,x,5", "line 2: column 5"),
-        ("1,1,0,0,-5,5", "line 1: .*box"),
-        ("0,1,0,0,5,5", "from 1"),
-        ("1,-1,0,0,5,5", "track ID"),
-        ("1,1,0,0,5,5\n1,1,2,0,5,5", "line 2: frame 1 already"),
         ('{"time": 0, "entities": []}\n{"time": 1}', "line 2: .*entities"),
         ('{"time": 0, "entities": [], "size": [400, 200]}', "frames of size"),
+        ('{"time": 1700000000.5, "entities": []}', "line 1: .*Unix time"),
+        (json.dumps(line(0, 300)), "outside the picture of 200x100"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperGroup
 
-from hoiedge.cli.options import Overwrite, parse_horizons
+from hoiedge.cli.options import Labels, Overwrite, parse_horizons
 from hoiedge.errors import UsageError
 
 
@@ -31,9 +31,7 @@ app = typer.Typer(
 
 @app.command()
 def interactions(
-    labels: Annotated[
-        list[Path], Argument(help="Files or folders: JSON lines, VidHOI, VidOR or Action Genome.")
-    ],
+    labels: Labels,
     model: Annotated[
         str | None, Option(help="Run this model: 'starter', the default, or a bundle's folder.")
     ] = None,

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from hoiedge.cli.options import choices, parse_horizons, parse_names
+from hoiedge.cli.options import Labels, choices, parse_horizons, parse_names
 from hoiedge.errors import UsageError, needs_extra
 
 app = typer.Typer()
@@ -17,14 +17,13 @@ log = logging.getLogger("hoiedge.train")
 
 @app.command()
 def train(
-    labels: Annotated[
-        list[Path], Argument(help="Files or folders: JSON lines, VidHOI, VidOR or Action Genome.")
-    ],
+    labels: Labels,
     output: Annotated[
         Path | None, Option(help="The bundle's folder. The same command resumes a stopped run.")
     ] = None,
     validation: Annotated[
-        list[Path] | None, Option(help="Labels of other videos, scored after each epoch.")
+        list[Path] | None,
+        Option(help="Other videos' labels, to score each epoch; once per file."),
     ] = None,
     videos: Annotated[
         Path | None, Option(help="The folder of the videos or frames, if not beside the labels.")

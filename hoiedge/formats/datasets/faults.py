@@ -20,7 +20,7 @@ class Faults:
         self._found: list[str] = []
 
     def add(self, place: str, fault: object) -> None:
-        self._found.append(f"{place}: {fault}")
+        self._found.append(f"{place}: {str(fault).removeprefix(f'{place}: ')}")
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:

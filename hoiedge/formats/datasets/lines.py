@@ -7,26 +7,26 @@ from pathlib import Path
 from hoiedge.core.labels import tidy
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Clip, Moment
-from hoiedge.formats.lines import FullRecord, read_records_as
+from hoiedge.formats.lines import ResultLine, decode_lines
 from hoiedge.formats.names import file_name
 
 
 def read_lines(path: Path, text: str, videos: Path | None, faults: Faults) -> list[Clip]:
-    """Scores and what a line foresees are no labels: the truth ahead is in the later lines."""
+    """Scores, gaze and forecasts are a model's guesses, not labels, and are left out."""
     sources: defaultdict[str | None, dict[float, Moment]] = defaultdict(dict)
-    for place, record in read_records_as(FullRecord, path, text, faults.add):
-        now = (i for i in record.interactions if i.horizon == 0)
+    for place, line in decode_lines(ResultLine, path, text, faults.add):
+        now = (i for i in line.interactions if i.horizon == 0)
         moment = Moment(
             place,
-            record.time,
-            tuple(replace(entity, score=1.0) for entity in record.to_entities()),
+            line.time,
+            tuple(replace(entity, score=1.0, gaze=None) for entity in line.to_entities()),
             frozenset((i.subject, tidy(i.predicate), i.object) for i in now),
-            record.size,
-            record.frame,
+            line.size,
+            line.frame,
         )
-        earlier = sources[record.source].setdefault(record.time, moment)
+        earlier = sources[line.source].setdefault(line.time, moment)
         if replace(earlier, place=place) != moment:
-            faults.add(place, f"the time {record.time} is also that of {earlier.place}")
+            faults.add(place, f"the time {line.time} is also that of {earlier.place}")
     if len(sources) > 1 and None in sources:
         for moment in sources.pop(None).values():
             faults.add(moment.place, "the line has no `source`, though others have")

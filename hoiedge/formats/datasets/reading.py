@@ -8,11 +8,14 @@ from hoiedge.core.files import read_text
 from hoiedge.core.labels import tidy
 from hoiedge.errors import InputError, UsageError
 from hoiedge.formats.datasets.action_genome import ATTENTION, PEOPLE, read_action_genome
+from hoiedge.formats.datasets.events import EventRow, labelled_by, read_events
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Clip, Dataset
 from hoiedge.formats.datasets.lines import read_lines
 from hoiedge.formats.datasets.vidhoi import read_vidhoi
 from hoiedge.formats.datasets.vidor import read_vidor
+
+_JSON = (".json", ".jsonl")
 
 
 @dataclass(frozen=True)
@@ -26,21 +29,32 @@ class Reader:
     skip_bad: bool = False
 
     def read(self, paths: Sequence[Path], split: str = "test") -> Dataset:
-        """`split` is for Action Genome, whose files hold both "train" and "test"."""
+        """`split` is for Action Genome, whose files hold both "train" and "test".
+
+        Tables of events among the files replace the interactions of all the others.
+        """
         faults, clips, genome = Faults(self.skip_bad), list[Clip](), False
+        events: list[EventRow] | None = None
         for path in paths:
             if folder := _genome_folder(path):
                 clips += read_action_genome(folder, self.videos, split, faults)
                 genome = True
-            else:
-                for file in _files(path):
-                    clips += self._read_file(file, faults)
+                continue
+            for file in _files(path):
+                text = read_text(file)
+                if file.suffix.lower() in _JSON or text.lstrip().startswith(("{", "[")):
+                    clips += self._read_json(file, text, faults)
+                else:
+                    events = (events or []) + read_events(file, text, faults)
         clips = _distinct([clip for clip in clips if clip.moments], faults)
+        if clips and events is not None:
+            clips = labelled_by(events, clips, faults)
         faults.report()
         dataset = Dataset(tuple(clips), timed=not genome)
         named = ", ".join(map(str, paths)) + (f" (the {split} split)" if genome else "")
         if not clips:
-            raise InputError(f"{named} has no labelled frame")
+            advice = "; beside a table of events, name the JSON lines that have its boxes"
+            raise InputError(f"{named} has no labelled frame{advice if events else ''}")
         if not dataset.predicates():
             raise InputError(f"{named} has no interaction on any frame")
         if wanted := set(map(tidy, self.predicates.split(","))) - {""}:
@@ -48,8 +62,7 @@ class Reader:
         has_attention = genome and set(ATTENTION) <= set(dataset.predicates())
         return replace(dataset, exclusive=ATTENTION if has_attention else ())
 
-    def _read_file(self, path: Path, faults: Faults) -> list[Clip]:
-        text = read_text(path)
+    def _read_json(self, path: Path, text: str, faults: Faults) -> list[Clip]:
         if path.suffix.lower() != ".jsonl":
             if text.lstrip().startswith("["):
                 return read_vidhoi(path, text, self.videos, faults)

@@ -9,11 +9,10 @@ from pathlib import Path
 
 from hoiedge.core.labels import tidy
 from hoiedge.errors import InputError
-from hoiedge.formats.tables import Row, read_rows
+from hoiedge.formats.tables import read_rows
 from hoiedge.intent.frames import Frame
 
 _COLUMNS = ("start", "end", "intention", "task")
-_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ def read_spans(path: Path) -> list[Span]:
                 "quote any cell that holds the separator"
             )
         cells = {name: "".join(row.cells[k : k + 1]) for name, k in columns.items()}
-        start, end = (_seconds(row, columns[name], cells[name]) for name in _COLUMNS[:2])
+        start, end = (row.seconds(columns[name]) for name in _COLUMNS[:2])
         if not 0 <= start < end:
             raise InputError(f"{row.place}: a span cannot run from {start:g} s to {end:g} s")
         words = (tidy(cells.get(name, "")) or None for name in ("intention", "task", "subject"))
@@ -57,13 +56,6 @@ def read_spans(path: Path) -> list[Span]:
     if not spans:
         raise InputError(f"{path} holds no labels; give rows of {', '.join(_COLUMNS)}")
     return spans
-
-
-def _seconds(row: Row, column: int, cell: str) -> float:
-    if clock := _CLOCK.fullmatch(cell):
-        hours, minutes, seconds = (float(p.replace(",", ".")) for p in clock.groups("0"))
-        return 3600 * hours + 60 * minutes + seconds
-    return row.number(column)
 
 
 def labelled(
