@@ -123,6 +123,11 @@ def check_pairs(entities: tuple[Entity, ...], pairs: set[tuple[int, int]]) -> No
 Line = TypeVar("Line", bound=TrackLine)
 
 
+def is_json(path: Path, text: str) -> bool:
+    """If not, a file of tracks or labels is a table."""
+    return path.suffix.lower() in (".json", ".jsonl") or text.lstrip().startswith(("{", "["))
+
+
 def _refuse(place: str, fault: object) -> NoReturn:
     raise InputError(f"{place}: {fault}")
 

@@ -60,8 +60,6 @@ class _Columns:
 def read_track_table(path: Path, text: str) -> dict[str | None, RowTimeline]:
     """By the name in the column `source`; None if there is none."""
     columns, rows = _find_columns(path, read_rows(path, text))
-    if columns.label is None:
-        _refuse_unnamed_classes(columns, rows)
     labels = _labels(path, columns, rows)
     sources: defaultdict[str | None, dict[float, dict[int, Entity]]] = defaultdict(dict)
     for row, label in zip(rows, labels, strict=True):
@@ -76,6 +74,8 @@ def read_track_table(path: Path, text: str) -> dict[str | None, RowTimeline]:
             unit = "time" if columns.first_frame is None else "frame"
             when = row.text(columns.time)
             raise InputError(f"{row.place}: {unit} {when} already has the ID {entity.id}")
+    if columns.label is None:
+        _refuse_unnamed_classes(columns, rows)
     if not any(sources.values()):
         raise InputError(f"{path} holds no track; rows with the ID -1 or a score of 0 are left out")
     timelines = {
@@ -126,8 +126,6 @@ def _named_columns(header: Header, rows: Sequence[Row]) -> _Columns:
         from_0 = header.names[frame] in _FRAMES_FROM_0 or any(not r.number(frame) for r in rows)
         first_frame = 0 if from_0 else 1
     label = header.find(*_CLASSES)
-    if not any(row.text(label) for row in rows):
-        label = None
     gaze = header.find("gazex"), header.find("gazey")
     return _Columns(
         time,
@@ -191,8 +189,10 @@ def _labels(path: Path, columns: _Columns, rows: Sequence[Row]) -> list[str | No
             labels.append(PERSON)
         elif row.is_number(column):  # MOTChallenge marks what is to be ignored with a score of 0
             labels.append(row.whole_number(column) if _score(columns, row) else None)
-        else:
+        elif any(map(str.isalpha, row.text(column))):
             labels.append(tidy(row.text(column)))
+        else:
+            raise InputError(f"{row.place}: {row.text(column)!r} is not a class's name or number")
     annotated = columns.score is not None and all(_score(columns, row) in (0, 1) for row in rows)
     numbers = {label for label in labels if isinstance(label, int)}
     names = name_classes(path, numbers, annotated and not columns.from_model, columns.from_model)

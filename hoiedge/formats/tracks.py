@@ -15,7 +15,7 @@ from hoiedge.core.files import read_text
 from hoiedge.core.pixels import Frame
 from hoiedge.errors import InputError
 from hoiedge.formats.interpolation import HOLD, LineTimeline, RowTimeline
-from hoiedge.formats.lines import TrackLine, decode_lines
+from hoiedge.formats.lines import TrackLine, decode_lines, is_json
 from hoiedge.formats.names import SourceNames
 from hoiedge.formats.track_table import read_track_table
 from hoiedge.results import PERSON, Entity
@@ -114,7 +114,7 @@ class TracksFile:
         if not text.strip():
             raise InputError(f"{path} is empty")
         self._path = path
-        self._is_table = text.lstrip()[0] not in "{["
+        self._is_table = not is_json(path, text)
         timelines = read_track_table(path, text) if self._is_table else _read_lines(path, text)
         self._tracks = {name: RecordedTracks(path, own) for name, own in timelines.items()}
         labels = {entity.label for own in timelines.values() for entity in own.entities}

@@ -129,6 +129,8 @@ def test_classes_follow_the_labels_beside_the_file(read, text, labels, second):
         ("frame,id,x,y,w,h\n1,1,0.5,0.5,0.2,0.2", None, "corner or at the centre"),
         ("1,1,0.5,0.5,0.2,0.2", None, "corner or at the centre"),
         ("time,id,x,y,w,h\n1700000000,1,0,0,5,5", None, "line 2: .*Unix time"),
+        ("frame,id,x,y,w,h,class\n1,1,0,0,5,5,", None, "line 2: '' is not a class"),
+        (rows("(1)", "(1)"), None, "line 1: .* is not a class"),
         ("hello", None, "neither"),
         ("1,1,0,0,5,5\n2,1,0,0,x,5", None, "line 2: column 5"),
         ("1,1,0,0,-5,5", None, "line 1: .*box"),

@@ -14,8 +14,7 @@ from hoiedge.formats.datasets.labelled import Clip, Dataset
 from hoiedge.formats.datasets.lines import read_lines
 from hoiedge.formats.datasets.vidhoi import read_vidhoi
 from hoiedge.formats.datasets.vidor import read_vidor
-
-_JSON = (".json", ".jsonl")
+from hoiedge.formats.lines import is_json
 
 
 @dataclass(frozen=True)
@@ -42,7 +41,7 @@ class Reader:
                 continue
             for file in _files(path):
                 text = read_text(file)
-                if file.suffix.lower() in _JSON or text.lstrip().startswith(("{", "[")):
+                if is_json(file, text):
                     clips += self._read_json(file, text, faults)
                 else:
                     events = (events or []) + read_events(file, text, faults)
