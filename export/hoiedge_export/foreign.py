@@ -34,6 +34,13 @@ def read_model(path: Path) -> onnx.ModelProto:
     """An FP32 graph, brought up to our opset, whose inputs are only those that must be fed."""
     try:
         model = onnx.load(path, "protobuf")
+        weights = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
+        # Before the checker, which has only the order of its nodes to say of such a file.
+        if {TensorProto.FLOAT16, TensorProto.INT8, TensorProto.UINT8} & set(weights.values()):
+            raise ValueError(
+                "it is not in FP32; export it again without half=True or any quantisation, and "
+                "hoiedge makes the other precisions"
+            )
         onnx.checker.check_model(model)
         if next(o.version for o in model.opset_import if not o.domain) < OPSET:
             notes = {note.key: note.value for note in model.metadata_props}
@@ -41,9 +48,6 @@ def read_model(path: Path) -> onnx.ModelProto:
             helper.set_model_props(model, notes)
     except Exception as error:  # of the file system, protobuf, the checker or the converter
         raise InputError(f"cannot read {path} as ONNX: {error}") from error
-    weights = {tensor.name: tensor.data_type for tensor in model.graph.initializer}
-    if {TensorProto.FLOAT16, TensorProto.INT8, TensorProto.UINT8} & set(weights.values()):
-        raise InputError(f"{path} is not in FP32; bring that file, from which we make the others")
     inputs = [value for value in model.graph.input if value.name not in weights]
     del model.graph.input[:]
     model.graph.input.extend(inputs)

@@ -1,5 +1,6 @@
 """Comparing an engine with its FP32 graph, on inputs made up for the purpose."""
 
+import logging
 import math
 from collections.abc import Mapping
 from functools import cache
@@ -16,10 +17,14 @@ from hoiedge.core.engine import Engine
 from hoiedge.errors import DeviceError
 from hoiedge.kernels import assign
 
+log = logging.getLogger(__name__)
+
 _LIMITS: dict[Precision, float] = {"fp32": 0.005, "fp16": 0.05, "int8": 0.05}
-"""Of `difference`. INT8 is allowed twice what its graph loses on the CPU on top of this."""
+"""Of each output. INT8 is also allowed twice what its graph loses in that output on the CPU."""
 _CEILING = 0.6
 """No allowance goes beyond this: a constant output is not much further off."""
+_SWAPPED = 0.05
+"""The share of a ranked output that rounding may replace with other rows."""
 _FRAME = np.array([640, 480], np.float32)
 
 
@@ -67,41 +72,47 @@ def probe(signature: Signature, extent: int) -> dict[str, Array]:
 def difference(
     found: Mapping[str, Array], expected: Mapping[str, Array], ranked: bool = False
 ) -> tuple[str, float]:
-    """The output that is furthest off, and its mean error as a share of how much it varies.
+    """The output that is furthest off, and its error."""
+    return max(_errors(found, expected, ranked).items(), key=lambda item: item[1])
 
-    With `ranked`, the outputs' rows are matched up first, and the closer half of them counts.
-    """
+
+def _errors(
+    found: Mapping[str, Array], expected: Mapping[str, Array], ranked: bool
+) -> dict[str, float]:
+    """Each output's mean error as a share of how much it varies. Ranked rows are matched first."""
     for name, values in expected.items():
         if (
             found[name].shape != values.shape
             or (np.isfinite(values) > np.isfinite(found[name])).any()
         ):
-            return name, math.inf
-    if ranked:
-        found, expected = _matched(found, expected)
-    errors = {name: _error(found[name], values) for name, values in expected.items()}
-    return max(errors.items(), key=lambda item: item[1])
+            return {name: math.inf}
+    lengths = {values.shape[:1] for values in expected.values()}
+    if not ranked or len(lengths) != 1 or lengths & {(), (0,)}:
+        return {name: _error(found[name], values) for name, values in expected.items()}
+    ours, theirs, weights = _matched(found, expected)
+    # Through attention, one swapped row moves the other rows' scores far more than their boxes.
+    return {
+        name: _error(found[name][ours], values[theirs], weights) / (2 if name == "scores" else 1)
+        for name, values in expected.items()
+    }
 
 
-def _error(found: Array, expected: Array) -> float:
+def _error(found: Array, expected: Array, row_weights: Array | float = 1.0) -> float:
     known = np.isfinite(expected)
     if not known.any():
         return 0.0
+    weights = (np.ones(known.shape).T * row_weights).T[known]
     found, expected = found[known], expected[known]
     if expected.dtype.kind != "f":
         # On a made-up picture many classes nearly tie, so some are bound to change.
-        return 0.1 * float(np.mean(found != expected))
+        return float(np.average(found != expected, weights=weights)) / 3
     # Rounding goes with a value's size, and a score of 0.00001 need not be exact.
     spread = np.abs(expected - expected.mean()).mean() + 0.1 * np.abs(expected).mean() + 1e-3
-    return float(np.abs(found - expected).mean() / spread)
+    return float(np.average(np.abs(found - expected), weights=weights) / spread)
 
 
-def _matched(
-    found: Mapping[str, Array], expected: Mapping[str, Array]
-) -> tuple[Mapping[str, Array], Mapping[str, Array]]:
-    lengths = {values.shape[:1] for values in expected.values()}
-    if len(lengths) != 1 or lengths & {(), (0,)}:
-        return found, expected
+def _matched(found: Mapping[str, Array], expected: Mapping[str, Array]) -> tuple[Array, ...]:
+    """The rows of each side that belong together, and how much each of those pairs counts."""
     rows = [
         np.column_stack([side[n].reshape(len(side[n]), -1) for n in expected])
         for side in (found, expected)
@@ -109,14 +120,17 @@ def _matched(
     rows = [np.nan_to_num(table, posinf=0, neginf=0) for table in rows]
     distances = np.stack([np.abs(rows[1] - row).sum(1) for row in rows[0]])
     ours, theirs = assign(distances)
-    # Rows that only pad both outputs would fill the closer half, and hide every error.
+    # Rows that only pad both outputs would dilute every error.
     if (real := rows[0][ours].any(1) | rows[1][theirs].any(1)).any():
         ours, theirs = ours[real], theirs[real]
-    close = np.argsort(distances[ours, theirs])[: (len(ours) + 1) // 2]
-    return (
-        {name: found[name][ours[close]] for name in expected},
-        {name: expected[name][theirs[close]] for name in expected},
-    )
+    # A detector's few confident rows count as much as all the rest.
+    weights = np.full(len(ours), 1 / len(ours))
+    if "scores" in expected:
+        scores = np.fmax(found["scores"][ours], expected["scores"][theirs]).clip(1e-6)
+        weights = (weights + scores**2 / (scores**2).sum()) / 2
+    order = np.argsort(-distances[ours, theirs])
+    kept = order[weights[order].cumsum() > _SWAPPED]
+    return ours[kept], theirs[kept], weights[kept]
 
 
 def verify(
@@ -129,12 +143,18 @@ def verify(
     for extent in (USUAL, LEAST) if signature.graph.dimensions else (USUAL,):
         inputs = probe(signature, extent)
         expected = on_cpu(exact).run(inputs)
+        if extent == USUAL and not any(values.any() for values in expected.values()):
+            log.warning(
+                "%s finds nothing in made-up inputs, so its engine is unchecked", source.name
+            )
         found = {name: np.asarray(value) for name, value in engine.run(inputs).items()}
-        output, error = difference(found, expected, signature.ranked)
-        limit = allowed(precision, signature.ranked)
-        if precision == "int8" and error > limit:
-            _, inherent = difference(on_cpu(source).run(inputs), expected, signature.ranked)
-            limit = min(limit + 2 * inherent, _CEILING)
+        errors = _errors(found, expected, signature.ranked)
+        limits = dict.fromkeys(errors, allowed(precision, signature.ranked))
+        if precision == "int8" and any(errors[name] > limits[name] for name in errors):
+            inherent = _errors(on_cpu(source).run(inputs), expected, signature.ranked)
+            limits = {n: min(limits[n] + 2 * inherent.get(n, 0), _CEILING) for n in errors}
+        output = max(errors, key=lambda name: errors[name] / limits[name])
+        error, limit = errors[output], limits[output]
         if error > limit:
             amount = f"by {error:.1%}, over {limit:.1%}" if error < math.inf else "beyond measure"
             fix = {
@@ -146,5 +166,5 @@ def verify(
                 f"the engine for {signature.name} was refused: its output {output} differs from "
                 f"the FP32 graph's {amount}; {fix[precision]}"
             )
-        worst = max(worst, error)
+        worst = max(worst, *errors.values())
     return worst

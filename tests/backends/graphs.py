@@ -29,6 +29,20 @@ def parse(text, **weights):
     return model
 
 
+def scaled(model, output, factor):
+    """A broken copy of a graph: one of its outputs is multiplied by `factor`."""
+    broken = onnx.load_from_string(model.SerializeToString())
+    graph = broken.graph
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = ["intact" if name == output else name for name in names]
+    kind = next(value.type.tensor_type.elem_type for value in graph.output if value.name == output)
+    values = np.asarray(factor, onnx.helper.tensor_dtype_to_np_dtype(kind))
+    graph.initializer.append(onnx.numpy_helper.from_array(values, "factor"))
+    graph.node.append(onnx.helper.make_node("Mul", ["intact", "factor"], [output]))
+    return broken
+
+
 def store(folder, role, model, *settings):
     """The FP32 file and its graph, as a back end's `load` takes them."""
     writer = BundleWriter(folder)

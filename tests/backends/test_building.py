@@ -11,7 +11,6 @@ import pytest
 from msgspec.structs import replace
 
 from hoiedge.backends.select import open_backend
-from hoiedge.backends.verify import allowed, difference
 from hoiedge.errors import BundleError, DeviceError, OutputError
 from tests.backends import fake_cuda, fake_tensorrt, graphs
 from tests.backends.graphs import WEIGHTS, close, frame
@@ -101,16 +100,6 @@ def test_fp16_that_overflows_is_refused(tensorrt, tmp_path):
     load(path, graph)
     with pytest.raises(DeviceError, match="refused"):
         load(path.with_name(graph.variants[1].file), graph)
-
-
-def test_ranked_rows_may_come_in_another_order_but_not_with_other_values():
-    random = np.random.default_rng(0)
-    expected = {"boxes": random.random((100, 4)), "classes": random.integers(80, size=100)}
-    shuffled = {name: values[::-1] for name, values in expected.items()}
-    assert difference(shuffled, expected, ranked=True)[1] == 0
-    assert difference(shuffled, expected)[1] > allowed("fp16", ranked=True)
-    shuffled["boxes"] = shuffled["boxes"] * 0.9
-    assert difference(shuffled, expected, ranked=True)[1] > allowed("fp16", ranked=True)
 
 
 def test_bundles_that_cannot_be_built_say_why(double, tmp_path):

@@ -64,6 +64,13 @@ def test_auto_says_why_it_passes_over_what_is_installed(no_gpu, caplog):
     assert "broken: CUDA does not start" in report()["tensorrt"]
 
 
+def test_cuda_that_miscalculates_is_refused(cuda_double, monkeypatch):
+    open_backend("cuda")
+    monkeypatch.setattr(cuda, "_TRIAL", cuda._TRIAL.replace("{2.0}", "{2.5}"))
+    with pytest.raises(DeviceError, match="miscalculates"):
+        open_backend("cuda")
+
+
 def test_an_old_tensorrt_and_a_missing_pycuda_are_named(double, monkeypatch):
     monkeypatch.setattr(fake_tensorrt, "__version__", "8.6.2")
     with pytest.raises(DeviceError, match=r"8\.6\.2 is older than 10\.3"):

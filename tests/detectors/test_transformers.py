@@ -8,6 +8,8 @@ from safetensors.torch import load_file, save_file
 from hoiedge.backends.verify import picture
 from hoiedge.errors import InputError
 from hoiedge_export.detectors.pack import load_detector
+from hoiedge_export.detectors.transformers import TransformersDetector
+from tests.backends.graphs import scaled
 from tests.detectors import support
 from tests.detectors.support import LABELS, NAMES, SIZE
 
@@ -84,6 +86,17 @@ def test_decoding_equals_the_post_processor(tmp_path, kind):
         boxes, scores, classes = their_detections(model, processor, image, 0.1)
         support.assert_same(detector(image), boxes, scores, [LABELS[k] for k in classes])
     support.assert_fit_for_gpus(candidate)
+
+
+@pytest.mark.parametrize(("output", "factor"), [("boxes", 0.97), ("scores", 0.97), ("classes", 0)])
+def test_a_graph_that_differs_from_pytorch_is_refused(tmp_path, monkeypatch, output, factor):
+    seeded("RTDetr", tmp_path)
+    to_onnx = TransformersDetector.to_onnx
+    monkeypatch.setattr(
+        TransformersDetector, "to_onnx", lambda *args: scaled(to_onnx(*args), output, factor)
+    )
+    with pytest.raises(InputError, match="does not export faithfully"):
+        load_detector(tmp_path)
 
 
 def test_what_is_no_trained_detector_is_refused(tmp_path):

@@ -110,6 +110,14 @@ def test_the_switches_are_the_ones_that_ultralytics_reads(ultralytics):
     assert utils.SAFE_LOAD and not utils.AUTOINSTALL and not utils.ONLINE
 
 
+def test_a_half_precision_export_is_refused_by_that_name(ultralytics, tmp_path):
+    path = ultralytics.YOLO(seeded_yolo(tmp_path / "model.pt")).export(
+        format="onnx", imgsz=SIZE[::-1], simplify=False, opset=17, half=True
+    )
+    with pytest.raises(InputError, match="not in FP32; export it again without half=True"):
+        load_detector(path)
+
+
 def test_files_that_are_no_detector_are_refused(small_yolo, tmp_path):
     def changed(edit):
         model = onnx.load(small_yolo)

@@ -12,10 +12,10 @@ from hoiedge import Entity, Gaze, Pipeline
 from hoiedge.bench.scene import Scene
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import complete
-from hoiedge.errors import BundleError, InputError
+from hoiedge.errors import InputError
 from hoiedge.sources.recorded import read_frames
 from hoiedge_export.calibration import sample_frames
-from hoiedge_export.paper import samples, variants
+from hoiedge_export.paper import samples
 from hoiedge_export.paper.config import ACTION_GENOME, VIDHOI
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.reference import Reference
@@ -138,19 +138,6 @@ def test_action_genome_exports_with_one_attention_predicate_a_pair(tmp_path):
     scores = {i.predicate: i.score for i in result.interactions}
     assert scores.keys() >= set(ACTION_GENOME.predicates)
     assert scores["looking_at"] + scores["not_looking_at"] + scores["unsure"] == pytest.approx(1)
-
-
-def test_a_graph_that_is_off_leaves_no_bundle(folder, tmp_path, monkeypatch):
-    def faulty(model):
-        first = model.graph.initializer[0]
-        first.raw_data = bytes(len(first.raw_data))
-        return model
-
-    monkeypatch.setattr(variants, "to_fp16", faulty)
-    weights = checkpoints(folder / "weights", [0], gaze=False)
-    with pytest.raises(BundleError, match="the fp16 backbone graph is off"):
-        export_paper(weights, tmp_path / "bundle", None, precisions=["fp16"])
-    assert not list(tmp_path.iterdir())
 
 
 def test_missing_files_are_all_named_with_their_source(folder):

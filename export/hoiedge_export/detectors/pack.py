@@ -26,8 +26,8 @@ from hoiedge_export.precision import to_int8
 log = logging.getLogger("hoiedge.export")
 
 MAX_SIDE = 4096
-_INT8_RECALL = 0.9
-"""The share of FP32's confident detections that an INT8 graph must also make."""
+_INT8_AGREEMENT = 0.9
+_SCORE_TOLERANCE = 0.15
 
 
 def load_detector(
@@ -109,22 +109,30 @@ def _write_int8(
     devices: tuple[Device, ...] = ("cpu", "tensorrt") if tensorrt else ("cpu",)
     for device in devices:
         quantised = to_int8(model, samples, symmetric=device == "tensorrt")
-        recall = _recall(detections(quantised), expected, spec.high)
-        kept = recall >= _INT8_RECALL
+        agreement = _agreement(detections(quantised), expected, spec.high)
+        kept = agreement >= _INT8_AGREEMENT
         log.info(
-            "the INT8 %s for %s makes %.0f%% of FP32's detections on the calibration frames%s",
-            *(spec.graph, device, 100 * recall, "" if kept else ", so it is left out"),
+            "the INT8 %s for %s agrees with FP32 on %.0f%% of the detections%s",
+            *(spec.graph, device, 100 * agreement, "" if kept else ", so it is left out"),
         )
         if kept:
             variants.append(writer.add(spec.graph, quantised, "int8", (device,)))
     return variants
 
 
-def _recall(found: Sequence[Detections], expected: Sequence[Detections], high: float) -> float:
-    """0 where nothing is expected: such frames prove nothing."""
-    hits: list[bool] = []
+def _agreement(found: Sequence[Detections], expected: Sequence[Detections], high: float) -> float:
+    """The least of recall, precision and the share of tracks started, over confident detections.
+
+    It is 0 where nothing is expected: such frames prove nothing.
+    """
+    recalled: list[bool] = []
+    confirmed: list[bool] = []
     for ours, theirs in zip(found, expected, strict=True):
-        alike = np.array(theirs.labels, str)[:, None] == np.array(ours.labels, str)
-        matches = alike & (iou(theirs.boxes[:, None], ours.boxes) > 0.5)
-        hits += matches.any(1)[theirs.scores >= high].tolist()
-    return sum(hits) / max(len(hits), 1)
+        matches = np.array(theirs.labels, str)[:, None] == np.array(ours.labels, str)
+        matches &= iou(theirs.boxes[:, None], ours.boxes) > 0.5
+        matches &= np.abs(theirs.scores[:, None] - ours.scores) <= _SCORE_TOLERANCE
+        recalled += matches.any(1)[theirs.scores >= high].tolist()
+        confirmed += matches.any(0)[ours.scores >= high].tolist()
+    if not recalled or not confirmed:
+        return 0
+    return float(min(np.mean(recalled), np.mean(confirmed), len(confirmed) / len(recalled)))

@@ -32,14 +32,15 @@ class _Recorder(Eager):
 
 
 def _follow(follower: Follower, frames: Sequence[Image], steps: int) -> list[Array]:
+    """Each heatmap, and then the probabilities of looking into and out of the picture."""
     states: States = {}
-    heatmaps = []
+    gazes = []
     for frame, entities in samples.tracks(frames, [PERSON, "thing"], 2)[:steps]:
         people = [replace(entity, gaze=None) for entity in entities[:2] if entity.head]
-        for person in complete(follower.step(frame, people, states)):
-            known = person.gaze.heatmap if person.gaze else None
-            heatmaps.append(np.zeros(1) if known is None else known)
-    return heatmaps
+        gazes += [person.gaze for person in complete(follower.step(frame, people, states))]
+    heatmaps = [np.zeros(1) if not gaze or gaze.heatmap is None else gaze.heatmap for gaze in gazes]
+    inside = np.array([(gaze and gaze.in_frame) or 0 for gaze in gazes])
+    return [*heatmaps, np.stack([inside, 1 - inside])]
 
 
 @torch.no_grad()
