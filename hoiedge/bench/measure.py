@@ -8,7 +8,11 @@ from time import perf_counter
 import numpy as np
 
 from hoiedge.bench.workloads import Step, Workload
-from hoiedge.results import Result
+from hoiedge.core.arrays import Image
+from hoiedge.core.boxes import boxes_of
+from hoiedge.core.stage import Work
+from hoiedge.detection.detector import Detections, Detector
+from hoiedge.results import Entity, Result
 from hoiedge.settings import Settings
 from hoiedge.stream import Models, Stream
 
@@ -29,7 +33,7 @@ class Latency:
 
 
 @dataclass(frozen=True)
-class Stage:
+class StageTiming:
     calls: int
     rate: float
     """Calls per second of video."""
@@ -53,24 +57,41 @@ class Timing:
     """From handing over a frame to its result."""
     keyframe_latency_ms: Latency
     warm_up_seconds: float
-    stages: dict[str, Stage]
+    stages: dict[str, StageTiming]
+
+
+class _SceneDetector(Detector):
+    """A detector finds nothing in a generated picture, so this runs it and then gives the truth."""
+
+    entities: Sequence[Entity] = ()
+
+    def __init__(self, detector: Detector) -> None:
+        self.spec, self._detector = detector.spec, detector
+
+    def detect(self, frame: Image) -> Work[Detections]:
+        yield from self._detector.detect(frame)
+        labels = tuple(entity.label for entity in self.entities)
+        return Detections(boxes_of(self.entities), np.ones(len(labels)), labels)
 
 
 def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Timing, list[Result]]:
     """The timing, and the results of the keyframes that were timed."""
     stream = Stream(models, settings, workload.name)
-    blind = Stream(models, replace(settings, skip_when_static=False), workload.name)
+    # This stream only detects and tracks: it keeps no class, so its later stages have no work.
+    detector = models.detector and _SceneDetector(models.detector)
+    tracks_only = replace(settings, skip_when_static=False, classes=frozenset())
+    tracking = Stream(replace(models, detector=detector), tracks_only, workload.name)
     laps: defaultdict[str, list[float]] = defaultdict(list)
 
     def push(step: Step) -> tuple[Result, float]:
         start = perf_counter()
-        if workload.detect:
-            # A detector finds nothing in a generated picture, so it gets a stream of its own.
-            blind.push(step.image, step.time)
+        if workload.detect and detector:
+            detector.entities = step.entities or ()
+            tracking.push(step.image, step.time)
         result = stream.push(step.image, step.time, step.entities)
         seconds = perf_counter() - start
-        for stage in blind.stopwatch.laps.keys() & {"detector", "tracker", "association"}:
-            laps[stage] += blind.stopwatch.laps.pop(stage)
+        for stage in tracking.stopwatch.laps.keys() & {"detector", "tracker", "association"}:
+            laps[stage] += tracking.stopwatch.laps.pop(stage)
         for stage in list(stream.stopwatch.laps):
             laps[stage] += stream.stopwatch.laps.pop(stage)
         return result, seconds
@@ -92,7 +113,9 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
     period = (times[-1] - times[0]) / (len(times) - 1) if times[1:] else 1 / settings.keyframe_rate
     duration = period * len(times)
     stages = {
-        name: Stage(len(own), len(own) / duration, len(own) / sum(own), sum(own), Latency.of(own))
+        name: StageTiming(
+            len(own), len(own) / duration, len(own) / sum(own), sum(own), Latency.of(own)
+        )
         for name, own in laps.items()
     }
     timing = Timing(

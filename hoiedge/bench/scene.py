@@ -27,7 +27,8 @@ class Scene:
             ]
         )
         self._phases = rng.uniform(0, 2 * np.pi, (people + objects, 4))
-        self._colours = rng.integers(0, 256, (people + objects, 3)).tolist()
+        # A plain box would give the tracker's optical flow nothing to follow.
+        self._textures = rng.integers(0, 256, (people + objects, 8, 8, 3), np.uint8)
         backdrop = rng.integers(0, 256, (18, 32, 3), np.uint8)
         self._backdrop = cv2.resize(backdrop, SIZE, interpolation=cv2.INTER_CUBIC)
 
@@ -41,21 +42,21 @@ class Scene:
         entities = []
         for row, label in enumerate(self._labels):
             left, top, right, bottom = boxes[row].tolist()
-            head = looks = hand = None
+            head = target = hand = None
             if label == PERSON:
                 margin = 0.3 * (right - left)
                 head = left + margin, top, right - margin, top + 0.2 * (bottom - top)
                 x, y = swing[row, 2:].tolist()
                 if gaze:
-                    looks = Gaze((x * size[0], y * size[1]), heatmap=spot(x, y))
+                    target = Gaze((x * size[0], y * size[1]), heatmap=spot(x, y))
                     hand = left, (top + bottom) / 2
             box = left, top, right, bottom
-            entities.append(Entity(row + 1, label, box, 1.0, head, looks, (hand, None)))
+            entities.append(Entity(row + 1, label, box, 1.0, head, target, (hand, None)))
         return tuple(entities)
 
     def frame(self, time: float) -> Image:
         image = self._backdrop.copy()
-        for entity, colour in zip(self.entities(time, gaze=False), self._colours, strict=True):
+        for entity, texture in zip(self.entities(time, gaze=False), self._textures, strict=True):
             left, top, right, bottom = map(int, entity.box)
-            cv2.rectangle(image, (left, top), (right, bottom), colour, cv2.FILLED)
+            image[top:bottom, left:right] = cv2.resize(texture, (right - left, bottom - top))
         return np.asarray(image, np.uint8)

@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from hoiedge.bundles.bundle import Bundle
+from hoiedge.bundles.manifest import Manifest
 from hoiedge.bundles.starter import TEMPLATE
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import DeviceError, InputError, UsageError, needs_extra
@@ -20,6 +21,11 @@ class Baseline:
     """Called only once the pipeline itself has been measured, for it imports PyTorch."""
 
 
+def is_published(manifest: Manifest) -> bool:
+    """Whether its relations come from the authors' checkpoints, or are seeded in their shape."""
+    return manifest.weights == "seeded" or any(k.endswith("_final.pt") for k in manifest.provenance)
+
+
 def choose_baseline(
     pipeline: Pipeline, cached: bool, weights: Path | None, threads: int, filling: int
 ) -> Baseline:
@@ -27,7 +33,7 @@ def choose_baseline(
     with needs_extra("export", "--against"):
         if not find_spec("torch"):
             raise ModuleNotFoundError(name="torch")
-    if manifest.name == "paper":
+    if is_published(manifest):
         if manifest.weights == "trained" and not (weights and weights.is_dir()):
             raise UsageError("--against needs --weights: the folder that the bundle was made from")
         schedule = "with the same cache" if cached else "on the authors' schedule"
@@ -36,7 +42,7 @@ def choose_baseline(
             lambda: _paper(pipeline, _prepare(pipeline, threads), cached, weights, filling),
         )
     own_detector = Bundle.open(TEMPLATE).manifest.provenance["detector"]
-    if manifest.name != "starter" or manifest.provenance["detector"] != own_detector or cached:
+    if manifest.provenance.get("detector") != own_detector or cached:
         raise UsageError("this model has no such reference; leave out --against")
     return Baseline(
         "the same pipeline with its detector in eager FP32 PyTorch",

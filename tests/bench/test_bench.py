@@ -1,12 +1,17 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 from hoiedge import Entity, Interaction, Result
 from hoiedge.bench.agreement import Agreement, agreement
 from hoiedge.bench.scene import Scene
+from hoiedge.bundles.starter import starter_bundle
+from hoiedge.cli.main import app
+from hoiedge.core.boxes import boxes_of
 from tests.support import hoiedge, write_video
 
 
@@ -25,6 +30,43 @@ def test_a_generated_scene_gives_every_figure():
     assert timing["latency_ms"]["p50"] < timing["latency_ms"]["p99"]
     assert 50 < report["peak_memory_mb"] < 2000 and report["startup_seconds"] > 0
     assert report["hardware"]["cpu"] and report["versions"]["numpy"] == np.__version__
+
+
+def timed(*options):
+    done = CliRunner().invoke(app, ["bench", "--seconds", "0.5", "--json", *map(str, options)])
+    assert done.exit_code == 0, done.exception
+    return json.loads(done.stdout)
+
+
+def test_optical_flow_follows_the_generated_boxes(monkeypatch):
+    flow, moves = cv2.calcOpticalFlowPyrLK, []
+
+    def watched(before, after, start, *rest, **options):
+        end, found, error = flow(before, after, start, *rest, **options)
+        moves.append((start, (end.reshape(-1, 2) - start), found.ravel() > 0))
+        return end, found, error
+
+    monkeypatch.setattr(cv2, "calcOpticalFlowPyrLK", watched)
+    timed("--people", 1, "--objects", 0, "--threads", 1)
+    manifest = starter_bundle().manifest
+    start = manifest.relations.window / manifest.keyframe_rate
+    first, last = (boxes_of(Scene(1, 0, ["cup"]).entities(t))[0] for t in (start, start + 0.5))
+    for points, shifts, found in moves[-3:]:
+        # The flow works at half the picture's size.
+        inside = ((2 * points > last[:2] + 20) & (2 * points < last[2:] - 20)).all(1)
+        assert (inside & found).sum() >= 7
+        assert np.median(shifts[inside & found], 0) @ (last - first)[:2] > 0
+    assert len(moves) >= 3
+
+
+def test_a_bundle_is_timed_by_what_it_holds_and_not_by_its_name(tmp_path):
+    folder = starter_bundle().folder
+    for path in folder.glob("*.onnx"):
+        (tmp_path / path.name).symlink_to(path)
+    manifest = json.loads((folder / "manifest.json").read_text())
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest | {"name": "paper"}))
+    timing = timed("--model", tmp_path, "--threads", 1)["timing"]
+    assert timing["frames"] == 15 and {"detector", "tracker"} < timing["stages"].keys()
 
 
 def test_a_video_against_torch_prints_a_table_and_fails_a_missed_target(tmp_path):

@@ -85,7 +85,7 @@ def bench(
     from hoiedge.bench.seeded import seeded_paper
     from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
-    from hoiedge.cli.baselines import choose_baseline
+    from hoiedge.cli.baselines import choose_baseline, is_published
     from hoiedge.formats.tracks import read_tracks
     from hoiedge.pipeline import Pipeline
     from hoiedge.sources.recorded import first_frame
@@ -99,7 +99,10 @@ def bench(
     if model == "paper" and not Path(model).exists():
         model, chosen = str(seeded_paper(open_backend(device).device)), chosen or [0]
     manifest = open_model(model).manifest
-    whole = manifest.name != "paper"
+    # Unless asked, the published model is timed from given tracks and gaze to predicates.
+    whole = not is_published(manifest)
+    if detector and manifest.detector is None:
+        raise UsageError(f"{model} has no detector; leave out --detector")
     detect = whole and manifest.detector is not None if detector is None else detector
 
     started = perf_counter()
