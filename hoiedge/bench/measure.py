@@ -78,7 +78,7 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
     """The timing, and the results of the keyframes that were timed."""
     stream = Stream(models, settings, workload.name)
     # This stream only detects and tracks: it keeps no class, so its later stages have no work.
-    detector = models.detector and _SceneDetector(models.detector)
+    detector = _SceneDetector(models.detector) if models.detector else None
     tracks_only = replace(settings, skip_when_static=False, classes=frozenset())
     tracking = Stream(replace(models, detector=detector), tracks_only, workload.name)
     laps: defaultdict[str, list[float]] = defaultdict(list)

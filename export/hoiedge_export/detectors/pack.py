@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import onnx
@@ -135,4 +136,4 @@ def _agreement(found: Sequence[Detections], expected: Sequence[Detections], high
         confirmed += matches.any(0)[ours.scores >= high].tolist()
     if not recalled or not confirmed:
         return 0
-    return float(min(np.mean(recalled), np.mean(confirmed), len(confirmed) / len(recalled)))
+    return min(fmean(recalled), fmean(confirmed), len(confirmed) / len(recalled))
