@@ -4,12 +4,13 @@ python examples/storyboard.py clip.mp4 story.png
 """
 
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 import hoiedge
-from hoiedge.outputs.timeline import Bar, draw_bars
+from hoiedge.outputs.charts import Bar, write_timeline
 
 video, target = sys.argv[1:]
 pipeline = hoiedge.Pipeline()
@@ -21,7 +22,8 @@ bars = [
     for i in result.interactions
     if not i.horizon
 ]
-timeline = draw_bars(bars, 0, results[-1].time + step)
+write_timeline(Path(target), bars, 0, results[-1].time + step)
+timeline = cv2.imread(target)
 
 moments = []
 for share in (0.1, 0.45, 0.8):

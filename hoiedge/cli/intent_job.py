@@ -8,12 +8,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import cv2
+import numpy as np
 
 from hoiedge.backends.select import open_backend
 from hoiedge.cli.intent_inputs import find_sources, labels_path, load, load_labelled
-from hoiedge.cli.intent_timeline import draw_timeline
-from hoiedge.core.files import atomic
 from hoiedge.errors import UsageError
 from hoiedge.intent.decoding import Decision, Recogniser
 from hoiedge.intent.fitting.episodes import Episode, episodes_of
@@ -23,7 +21,8 @@ from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
 from hoiedge.intent.recording import FRAMES, HEADER
 from hoiedge.intent.terms import TERMS
-from hoiedge.outputs.kinds import INTENT_LINES, INTENT_MODEL, TIMELINE, Kind, tagged_png
+from hoiedge.outputs.charts import Bar, write_timeline
+from hoiedge.outputs.kinds import INTENT_LINES, INTENT_MODEL, TIMELINE, Kind
 from hoiedge.outputs.paths import STDOUT, check_outputs
 from hoiedge.outputs.rows import JsonLinesWriter
 
@@ -79,9 +78,7 @@ class IntentJob:
         if output != STDOUT:
             _summarise(decisions)
         if timeline:
-            with atomic(timeline) as draft:
-                picture = cv2.imencode(".png", draw_timeline(decisions))[1]
-                draft.write_bytes(tagged_png(picture.tobytes()))
+            _draw(timeline, decisions)
 
     def score(self, model: Path | None, patches: bool, ablate: bool) -> dict[str, dict[str, float]]:
         scores = Scores(ablate)
@@ -101,6 +98,16 @@ class IntentJob:
     def _check(self, outputs: Sequence[tuple[Path, Kind]], overwrite: bool, *inputs: Path) -> None:
         parts = (p for s in self._sources for p in (s, labels_path(s), s / HEADER, s / FRAMES))
         check_outputs(outputs, [*inputs, *parts], overwrite)
+
+
+def _draw(path: Path, decisions: Sequence[Decision]) -> None:
+    """A lane per intention, and a lane per task with its confidence."""
+    times = np.array([time for time, _ in decisions])
+    edges = np.append(times, times[-1] + (np.median(np.diff(times)) if len(times) > 1 else 1))
+    seen = [(edges[k], edges[k + 1], one) for k, (_, one) in enumerate(decisions) if one]
+    bars = [Bar(one.intention, start, end, 1) for start, end, one in seen]
+    bars += [Bar(f"task: {one.task}", start, end, one.confidence) for start, end, one in seen]
+    write_timeline(path, bars, edges[0], edges[-1])
 
 
 def _summarise(decisions: Sequence[Decision]) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hoiedge.evaluation.metrics import RECALL_AT, Scores
-from hoiedge.outputs.plot import write_plot
+from hoiedge.outputs.charts import write_plot
 
 ByHorizon = Mapping[float, Scores]
 

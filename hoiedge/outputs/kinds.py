@@ -2,8 +2,6 @@
 
 import mmap
 import re
-import struct
-import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +15,6 @@ from hoiedge.sources.recorded import open_container
 VIDEO_TAG = "hoiedge"
 """A video's comment. For a camera, the run follows it."""
 _PNG_TAG = b"tEXtSoftware\0hoiedge"
-_PNG_HEADER_SIZE = 33
 _SOURCE = rb'\A\{"source":"(?:[^"\\\n]|\\.)*",'
 _NUMBER = rb"[-+.\de]+"
 _TORN_FIRST_LINE = rb'|\A\{"source":"[^\n}]*\Z'
@@ -66,13 +63,6 @@ def _video_tag(path: Path) -> str | None:
     return None
 
 
-def tagged_png(content: bytes) -> bytes:
-    chunk = (
-        struct.pack(">I", len(_PNG_TAG) - 4) + _PNG_TAG + struct.pack(">I", zlib.crc32(_PNG_TAG))
-    )
-    return content[:_PNG_HEADER_SIZE] + chunk + content[_PNG_HEADER_SIZE:]
-
-
 def _is_timeline(path: Path) -> bool:
     if _has(rb"\A(?s:\x89PNG.{33})" + _PNG_TAG)(path):
         return True
@@ -112,5 +102,9 @@ INTENT_MODEL = Kind("an intent model", _has(rb'\A\{"intent_format":\d'))
 TIMELINE = Kind("a timeline", _is_timeline)
 PLOT = Kind(
     "a plot",
-    _has(rb'\A<svg [^>]* fill="none" font-family="sans-serif" font-size="12">\n<rect width="100%"'),
+    # The second form is that of release 0.1.
+    _has(
+        rb"\A(?s:<\?xml .{,900})<dc:title>hoiedge</dc:title>"
+        rb'|\A<svg [^>]* fill="none" font-family="sans-serif" font-size="12">\n<rect width="100%"'
+    ),
 )

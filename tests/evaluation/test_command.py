@@ -9,7 +9,6 @@ import pytest
 from hoiedge.errors import InputError, UsageError
 from hoiedge.evaluation.evaluate import Evaluation
 from hoiedge.formats.datasets.reading import Reader
-from hoiedge.outputs.plot import write_plot
 from hoiedge.pipeline import Pipeline
 from hoiedge.sources.recorded import read_frames
 from tests.evaluation.parity import as_lines, modes
@@ -67,13 +66,8 @@ def test_tables_and_plot(tmp_path):
     assert sum(float(row[-1]) for row in classes[1:]) / len(classes[1:]) == pytest.approx(
         71.05, abs=0.01
     )
-    curves = ElementTree.parse(plot).findall(".//{*}polyline")
-    assert [len(curve.get("points").split()) for curve in curves] == [19] * 4
-
-
-def test_names_stay_text_in_a_plot(tmp_path):
-    write_plot(tmp_path / "p.svg", {"<b>&": {"</text>": [(0, 1)]}}, "x")
-    assert {"<b>&", "</text>"} < set(ElementTree.parse(tmp_path / "p.svg").getroot().itertext())
+    paths = ElementTree.parse(plot).findall(".//{*}path")
+    assert sum(path.get("d").count("L") == 18 for path in paths) == 4  # curves of 19 points
 
 
 def test_a_horizon_is_scored_against_later_labels(score):

@@ -12,8 +12,8 @@ import pytest
 from hoiedge import UsageError
 from hoiedge.events import COLUMNS
 from hoiedge.outputs import kinds
+from hoiedge.outputs.charts import write_plot, write_timeline
 from hoiedge.outputs.paths import check_outputs
-from hoiedge.outputs.plot import write_plot
 from hoiedge.outputs.rows import CsvWriter, JsonLinesWriter, new_run
 from hoiedge.outputs.video import VideoWriter
 from tests.support import ROOT, read_lines, write_lines, write_video
@@ -51,11 +51,10 @@ def test_an_output_of_the_first_release_is_of_its_own_kind_alone(tmp_path, name,
 
 
 def test_todays_pictures_are_recognised(tmp_path):
-    write_plot(tmp_path / "plot", {"recall": {"now": [(0, 1), (1, 0)]}}, "threshold")
-    (tmp_path / "timeline").write_bytes(kinds.tagged_png(cv2.imencode(".png", BLACK)[1].tobytes()))
-    assert cv2.imread(str(tmp_path / "timeline")).shape == BLACK.shape
-    assert replaced_as(tmp_path / "plot") == [kinds.PLOT]
-    assert replaced_as(tmp_path / "timeline") == [kinds.TIMELINE]
+    write_plot(tmp_path / "plot.svg", {"recall": {"now": [(0, 1), (1, 0)]}}, "threshold")
+    write_timeline(tmp_path / "timeline.png", [], 0, 1)
+    assert replaced_as(tmp_path / "plot.svg") == [kinds.PLOT]
+    assert replaced_as(tmp_path / "timeline.png") == [kinds.TIMELINE]
 
 
 def test_a_cameras_video_is_never_replaced(tmp_path):

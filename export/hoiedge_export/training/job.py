@@ -101,8 +101,9 @@ class Job:
                 carry_over(self.earlier.nearest(horizon), model)
             checked = [example for video in _videos(held_out, recipe, horizon) for example in video]
             draw = partial(run.draw, horizon)
-            draw(Learner(model.to(device), recipe, own).fit(checked, run.checkpoint(horizon), draw))
-            del model
+            learner = Learner(model.to(device), recipe, own)
+            draw(learner.fit(checked, run.checkpoint(horizon), draw), last=True)
+            del model, learner
 
         log.info("exporting; the curves and the checkpoints are in %s", run.folder)
         models = {horizon: partial(run.model, horizon) for horizon in recipe.horizons}

@@ -2,13 +2,14 @@
 
 from dataclasses import asdict
 from pathlib import Path
+from time import monotonic
 
 import msgspec
 
 from hoiedge.core.files import atomic, read_text
 from hoiedge.errors import InputError, UsageError
 from hoiedge.evaluation.report import horizon_name
-from hoiedge.outputs.plot import write_plot
+from hoiedge.outputs.charts import write_plot
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.training.loop import History, read_checkpoint
@@ -39,6 +40,7 @@ class Run:
         self.folder = folder
         self._path = folder / "run.json"
         self._histories: dict[float, History] = {}
+        self._drawn = monotonic()
 
     @classmethod
     def beside(cls, bundle: Path) -> "Run":
@@ -77,7 +79,7 @@ class Run:
         model.load_state_dict(read_checkpoint(path)["model"])
         return model.eval()
 
-    def draw(self, horizon: float, history: History) -> None:
+    def draw(self, horizon: float, history: History, last: bool = False) -> None:
         self._histories[horizon] = history
         rows = [
             {"horizon": horizon, "epoch": epoch, **figures}
@@ -85,6 +87,9 @@ class Run:
             for epoch, figures in enumerate(history, 1)
         ]
         self._write(self.folder / "curves.json", {"format": FORMAT, "epochs": rows})
+        if not last and monotonic() < self._drawn + 10:  # a chart can take longer than an epoch
+            return
+        self._drawn = monotonic()
         panels = {
             name if name == "loss" else f"validation {name}": {
                 horizon_name(h): [(k, one[name]) for k, one in enumerate(own, 1) if name in one]
