@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# Installs what the tests of live sources need, where it is missing: MediaMTX, Mosquitto, Chromium
-# and GStreamer with its Python binding. A test whose program is absent skips, so what cannot be
-# installed here is only reported.
+# Installs the programs that the tests need, where they are missing: MediaMTX, Mosquitto, Chromium,
+# GStreamer with its Python binding, and a compiler and an emulator for aarch64. What cannot be
+# installed is only reported: its tests then skip, or under .ci/run fail.
 #
 # usage: scripts/test-tools.sh [VENV]
 set -euo pipefail
@@ -12,11 +12,13 @@ export PATH=$venv/bin:$PATH:/usr/sbin
 has() { command -v "$1" >/dev/null; }
 has_gi() { python -c 'import gi' 2>/dev/null; }
 is_installed() { dpkg-query -W -f '${Status}' "$1" 2>/dev/null | grep -q 'ok installed'; }
-lacking() { echo "test-tools: $1; the tests that need it will skip" >&2; }
+lacking() { echo "test-tools: $1; the tests that need it cannot run" >&2; }
 
 wanted=(gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-base)
 has mosquitto || wanted+=(mosquitto)
 has chromium && has chromedriver || wanted+=(chromium chromium-driver)
+has aarch64-linux-gnu-gcc || wanted+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+has qemu-aarch64 || wanted+=(qemu-user)
 has_gi || wanted+=(libgirepository1.0-dev libcairo2-dev pkg-config)
 missing=()
 for package in "${wanted[@]}"; do

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 import hoiedge
@@ -7,3 +9,22 @@ import hoiedge
 def pipeline():
     """The default pipeline, on the CPU."""
     return hoiedge.Pipeline(device="cpu")
+
+
+def _forbid_skip(report):
+    """With HOIEDGE_FORBID_SKIPS set, as `.ci/run` sets it, only a test for a GPU may skip."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.getenv("HOIEDGE_FORBID_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"{report.longrepr[2]} (HOIEDGE_FORBID_SKIPS makes this a failure)"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if item.get_closest_marker("gpu") else _forbid_skip(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _forbid_skip((yield))

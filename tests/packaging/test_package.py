@@ -124,7 +124,7 @@ def test_help_loads_no_heavy_library(venv, tmp_path):
 
 def test_the_kernel_builds_and_passes_its_checks_on_aarch64(tmp_path):
     if not all(map(shutil.which, ("aarch64-linux-gnu-gcc", "qemu-aarch64"))):
-        pytest.skip("needs Debian's gcc-aarch64-linux-gnu and qemu-user")
+        pytest.skip("needs a compiler and an emulator for aarch64; run scripts/test-tools.sh")
     kernels, program = ROOT / "kernels", tmp_path / "exercise"
     sources = [kernels / "assignment.c", kernels / "boxes.c", ROOT / "tests/kernels/exercise.c"]
     compiler = ["aarch64-linux-gnu-gcc", "-O3", "-fno-trapping-math"]
