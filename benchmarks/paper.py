@@ -12,7 +12,7 @@ from benchmarks.report import Report
 from hoiedge import Pipeline
 from hoiedge.bench.agreement import agreement
 from hoiedge.bench.measure import measure
-from hoiedge.bench.scene import Scene
+from hoiedge.bench.scene import GeneratedScene
 from hoiedge.bench.seeded import seeded_paper
 from hoiedge.bench.workloads import generated
 from hoiedge_export.paper.baseline import torch_models
@@ -49,7 +49,7 @@ def compare(report, name, people=2, objects=3, horizons=(0,), gaze=False, second
             seeded_paper("cpu"), "cpu", horizons=horizons, precision=precision, allow_seeded=True
         )
         settings = replace(pipeline.settings, threshold=0)
-        scene = Scene(people, objects, pipeline.bundle.manifest.relations.classes)
+        scene = GeneratedScene(people, objects, pipeline.bundle.manifest.relations.classes)
         workload = generated(scene, seconds, 1, WINDOW, detect=False, heatmaps=not gaze)
         runs[precision] = measure(pipeline.models, settings, workload)
     references = {"PyTorch": False, "cached PyTorch": True}

@@ -13,8 +13,8 @@ from hoiedge.bundles.writer import BundleWriter, new_bundle
 from hoiedge.core.arrays import Image
 from hoiedge.errors import InputError
 from hoiedge.results import PERSON
-from hoiedge_export.detectors.candidate import Candidate
 from hoiedge_export.detectors.pack import report_classes, write_detector
+from hoiedge_export.detectors.wrapped import WrappedDetector
 
 GAZE = "gaze"
 
@@ -30,8 +30,8 @@ class Perception:
     """What a bundle sees with. What is left open comes from `base`, or is left out without one."""
 
     base: Bundle | None = None
-    detector: Candidate | None = None
-    head_detector: Candidate | None = None
+    detector: WrappedDetector | None = None
+    head_detector: WrappedDetector | None = None
     gaze: GazeModel | Literal["base"] | None = None
     bodies: bool = False
     """Whether the person network also runs on people whose heads are known."""
@@ -68,11 +68,11 @@ def assemble(
     """
     base, graphs, credit = perception.base, dict(model.graphs), dict(model.provenance)
 
-    def written(candidate: Candidate | None, role: str) -> DetectorSpec | None:
-        if candidate is None:
+    def written(wrapped: WrappedDetector | None, role: str) -> DetectorSpec | None:
+        if wrapped is None:
             return None
-        spec, graphs[role] = write_detector(candidate, writer, role, calibration)
-        credit[role] = candidate.origin
+        spec, graphs[role] = write_detector(wrapped, writer, role, calibration)
+        credit[role] = wrapped.origin
         return spec
 
     detector = written(perception.detector, "detector") or (base and base.manifest.detector)

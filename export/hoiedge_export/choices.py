@@ -10,8 +10,8 @@ from typing import Literal
 from hoiedge.core.arrays import Image
 from hoiedge.errors import InputError, UsageError, needs_extra
 from hoiedge_export.assembly import GAZE, GazeModel
-from hoiedge_export.detectors.candidate import Candidate
 from hoiedge_export.detectors.pack import load_detector
+from hoiedge_export.detectors.wrapped import WrappedDetector
 from hoiedge_export.foreign import describe
 from hoiedge_export.gazelle import load_gazelle, write_gazelle
 from hoiedge_export.paper.vocabularies import VIDHOI_CLASSES
@@ -19,7 +19,7 @@ from hoiedge_export.paper.vocabularies import VIDHOI_CLASSES
 log = logging.getLogger("hoiedge.export")
 
 
-def authors_detector(weights: Path, heads: bool = False) -> Candidate | None:
+def authors_detector(weights: Path, heads: bool = False) -> WrappedDetector | None:
     """The paper's object or head detector, if its weights folder has it as ONNX."""
     path = weights / "yolov5" / ("crowdhuman_yolov5m.onnx" if heads else "vidor_yolov5l.onnx")
     if path.is_file():

@@ -115,7 +115,7 @@ def to_int8(
     """
     samples = iter(calibration)
 
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
+    class SampleReader(quantization.CalibrationDataReader):  # type: ignore[misc]
         def get_next(self) -> Mapping[str, Array] | None:
             return next(samples, None)
 
@@ -126,7 +126,7 @@ def to_int8(
         quantization.quantize_static(
             source,
             target,
-            Reader(),
+            SampleReader(),
             quant_format=quantization.QuantFormat.QDQ,
             op_types_to_quantize=kinds,
             nodes_to_quantize=chosen,

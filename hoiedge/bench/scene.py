@@ -12,7 +12,7 @@ from hoiedge.results import PERSON, Entity, Gaze
 SIZE = (1280, 720)
 
 
-class Scene:
+class GeneratedScene:
     """People and objects that drift about the picture. The same arguments give the same scene."""
 
     def __init__(self, people: int, objects: int, labels: Sequence[str], seed: int = 0) -> None:

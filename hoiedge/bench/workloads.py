@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import count, islice, takewhile
 
-from hoiedge.bench.scene import Scene
+from hoiedge.bench.scene import GeneratedScene
 from hoiedge.core.arrays import Image
 from hoiedge.formats.tracks import RecordedTracks
 from hoiedge.results import Entity
@@ -36,7 +36,12 @@ class Workload:
 
 
 def generated(
-    scene: Scene, seconds: float, keyframe_rate: float, window: int, detect: bool, heatmaps: bool
+    scene: GeneratedScene,
+    seconds: float,
+    keyframe_rate: float,
+    window: int,
+    detect: bool,
+    heatmaps: bool,
 ) -> Workload:
     """The warm-up fills the window. With `detect` the frames are a camera's, else keyframes."""
     rate = max(_CAMERA_RATE, keyframe_rate) if detect else keyframe_rate

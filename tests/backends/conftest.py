@@ -1,4 +1,4 @@
-"""Each back-end test runs on a double and, under `pytest -m gpu`, on the real thing."""
+"""Each back-end test runs on a simulated GPU and, under `pytest -m gpu`, on the real thing."""
 
 import gc
 import sys
@@ -12,8 +12,8 @@ from hoiedge.bundles.starter import starter_bundle
 from hoiedge.errors import DeviceError
 from tests.backends import fake_cuda, fake_tensorrt
 
-_TENSORRT = ["tensorrt-double", pytest.param("tensorrt", marks=pytest.mark.gpu)]
-_CUDA = ["cuda-double", pytest.param("cuda", marks=pytest.mark.gpu)]
+_TENSORRT = ["tensorrt-simulated", pytest.param("tensorrt", marks=pytest.mark.gpu)]
+_CUDA = ["cuda-simulated", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
 @pytest.fixture(scope="session")
@@ -29,8 +29,8 @@ def cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def double(cache, monkeypatch):
-    """TensorRT and PyCUDA as doubles; gives their counters."""
+def simulated_gpu(cache, monkeypatch):
+    """TensorRT and PyCUDA as mocks; gives their counters."""
     monkeypatch.setitem(sys.modules, "tensorrt", fake_tensorrt)
     monkeypatch.setitem(sys.modules, "pycuda.driver", fake_cuda)
     counts = fake_cuda._counts
@@ -43,7 +43,7 @@ def double(cache, monkeypatch):
 
 
 @pytest.fixture
-def cuda_double(monkeypatch):
+def simulated_cuda(monkeypatch):
     """ONNX Runtime's real I/O binding, with the CPU as its device."""
     monkeypatch.setattr(cuda, "PROVIDER", "CPUExecutionProvider")
     monkeypatch.setattr(cuda, "MEMORY", "cpu")
@@ -51,9 +51,9 @@ def cuda_double(monkeypatch):
 
 
 def _device(request):
-    name, _, doubled = request.param.partition("-")
-    if doubled:
-        request.getfixturevalue("double" if name == "tensorrt" else "cuda_double")
+    name, _, simulated = request.param.partition("-")
+    if simulated:
+        request.getfixturevalue("simulated_gpu" if name == "tensorrt" else "simulated_cuda")
         return name
     try:
         open_backend(name)

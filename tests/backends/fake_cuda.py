@@ -1,4 +1,4 @@
-"""A double of `pycuda.driver` that is stricter than a GPU.
+"""A mock of `pycuda.driver` that is stricter than a GPU.
 
 Work on a stream happens only when the stream is synchronised, so whatever reads too early, or
 reuses a buffer too early, fails or gets rubbish. Every public name is one of the real package's.

@@ -52,7 +52,7 @@ def test_a_damaged_engine_is_built_again(tensorrt, cache, tmp_path, mishap):
     assert (file.stat().st_ino, file.stat().st_mtime_ns) != written
 
 
-def test_new_weights_sizes_or_platform_mean_a_new_engine(double, tmp_path, monkeypatch):
+def test_new_weights_sizes_or_platform_mean_a_new_engine(simulated_gpu, tmp_path, monkeypatch):
     load(*graphs.features(tmp_path))
     engine = load(*graphs.features(tmp_path, weights=-WEIGHTS))
     close(engine.run({"frame": frame(0)})["map"], frame(0) @ -WEIGHTS)
@@ -61,14 +61,14 @@ def test_new_weights_sizes_or_platform_mean_a_new_engine(double, tmp_path, monke
     monkeypatch.setattr(fake_tensorrt, "_platform", "second")
     load(*taller)
     load(*taller)
-    assert (double["builds"], double["warm timing caches"]) == (4, 3)
+    assert (simulated_gpu["builds"], simulated_gpu["warm timing caches"]) == (4, 3)
 
 
-def test_first_uses_at_the_same_time_build_once(double, tmp_path):
+def test_first_uses_at_the_same_time_build_once(simulated_gpu, tmp_path):
     stored = graphs.features(tmp_path)
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda _: load(*stored), range(3)))
-    assert double["builds"] == 1
+    assert simulated_gpu["builds"] == 1
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def test_first_uses_at_the_same_time_build_once(double, tmp_path):
     ids=["zeros", "scaled", "reversed", "one NaN", "right at the usual size alone"],
 )
 def test_an_engine_that_builds_cleanly_and_is_wrong_is_refused(
-    double, cache, tmp_path, monkeypatch, spoil
+    simulated_gpu, cache, tmp_path, monkeypatch, spoil
 ):
     path, graph = graphs.features(tmp_path)
     half = path.with_name(graph.variants[1].file)
@@ -102,7 +102,7 @@ def test_fp16_that_overflows_is_refused(tensorrt, tmp_path):
         load(path.with_name(graph.variants[1].file), graph)
 
 
-def test_bundles_that_cannot_be_built_say_why(double, tmp_path):
+def test_bundles_that_cannot_be_built_say_why(simulated_gpu, tmp_path):
     path, graph = graphs.features(tmp_path)
     with pytest.raises(BundleError, match="no sizes for the axis 'height' of frame"):
         load(path, replace(graph, dimensions={}))
@@ -114,13 +114,13 @@ def test_bundles_that_cannot_be_built_say_why(double, tmp_path):
         load(*graphs.store(tmp_path, "odd", odd))
 
 
-def test_a_cache_that_cannot_be_written_is_named(double, cache, tmp_path):
+def test_a_cache_that_cannot_be_written_is_named(simulated_gpu, cache, tmp_path):
     cache.write_text("a file where the folder should be")
     with pytest.raises(OutputError, match="HOIEDGE_CACHE"):
         load(*graphs.features(tmp_path))
 
 
-def test_ctrl_c_ends_a_build_and_leaves_nothing(double, cache, tmp_path, monkeypatch):
+def test_ctrl_c_ends_a_build_and_leaves_nothing(simulated_gpu, cache, tmp_path, monkeypatch):
     stopped = []
 
     def endless(self, network, config):
@@ -143,7 +143,7 @@ def test_ctrl_c_ends_a_build_and_leaves_nothing(double, cache, tmp_path, monkeyp
     assert stopped and not list(cache.rglob("*.engine"))
 
 
-def test_the_double_fails_on_each_misuse(double, cache, tmp_path):
+def test_the_simulated_gpu_fails_on_each_misuse(simulated_gpu, cache, tmp_path):
     load(*graphs.features(tmp_path))
     gpu = open_backend("tensorrt")._gpu
     with pytest.raises(AssertionError, match="no CUDA context"):

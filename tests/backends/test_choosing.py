@@ -25,7 +25,7 @@ def bare_machine(monkeypatch, tmp_path):
 
 
 @pytest.fixture
-def no_gpu(double, monkeypatch):
+def no_gpu(simulated_gpu, monkeypatch):
     def init():
         raise fake_cuda.Error("cuInit failed: no CUDA-capable device is detected")
 
@@ -45,7 +45,9 @@ def test_without_gpu_packages_auto_is_quietly_the_cpu_and_a_named_gpu_fails(capl
         open_backend("gpu")
 
 
-def test_auto_takes_the_best_that_the_model_is_made_for(starter, double, cuda_double, caplog):
+def test_auto_takes_the_best_that_the_model_is_made_for(
+    starter, simulated_gpu, simulated_cuda, caplog
+):
     manifest = starter.manifest
     assert open_backend("auto", None, manifest).device == "tensorrt"
     assert report()["auto"].endswith("tensorrt") and "Test GPU" in report()["tensorrt"]
@@ -64,14 +66,14 @@ def test_auto_says_why_it_passes_over_what_is_installed(no_gpu, caplog):
     assert "broken: CUDA does not start" in report()["tensorrt"]
 
 
-def test_cuda_that_miscalculates_is_refused(cuda_double, monkeypatch):
+def test_cuda_that_miscalculates_is_refused(simulated_cuda, monkeypatch):
     open_backend("cuda")
     monkeypatch.setattr(cuda, "_TRIAL", cuda._TRIAL.replace("{2.0}", "{2.5}"))
     with pytest.raises(DeviceError, match="miscalculates"):
         open_backend("cuda")
 
 
-def test_an_old_tensorrt_and_a_missing_pycuda_are_named(double, monkeypatch):
+def test_an_old_tensorrt_and_a_missing_pycuda_are_named(simulated_gpu, monkeypatch):
     monkeypatch.setattr(fake_tensorrt, "__version__", "8.6.2")
     with pytest.raises(DeviceError, match=r"8\.6\.2 is older than 10\.3"):
         open_backend("tensorrt")

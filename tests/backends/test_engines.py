@@ -80,23 +80,23 @@ def test_what_no_split_can_fit_is_refused_and_the_engine_lives_on(tensorrt, tmp_
     check_pooling(pooling, made, frame(0), 3)
 
 
-def test_a_steady_scene_allocates_nothing_and_the_map_never_crosses(double, tmp_path):
+def test_a_steady_scene_allocates_nothing_and_the_map_never_crosses(simulated_gpu, tmp_path):
     features, pooling = load_chain("tensorrt", tmp_path)
 
     def step():
         check_pooling(pooling, features.run({"frame": frame(0, 60)}), frame(0, 60), 3)
 
     step()
-    before = dict(double)
+    before = dict(simulated_gpu)
     for _ in range(10):
         step()
-    moved = {name: (double[name] - before[name]) / 10 for name in double}
+    moved = {name: (simulated_gpu[name] - before[name]) / 10 for name in simulated_gpu}
     assert moved["allocations"] == 0
     assert moved["bytes up"] == 60 * 4 * 3 + 3 * 8 + 6 * 4
     assert moved["bytes down"] == (3 * 8 + 6 + 8) * 4
 
 
-def test_any_thread_may_drop_the_engines(double, tmp_path):
+def test_any_thread_may_drop_the_engines(simulated_gpu, tmp_path):
     gc.collect()
     before = set(fake_cuda._memory), set(fake_cuda._streams)
     held = list(load_chain("tensorrt", tmp_path))
@@ -104,4 +104,4 @@ def test_any_thread_may_drop_the_engines(double, tmp_path):
     with ThreadPoolExecutor(1) as pool:
         pool.submit(held.clear).result()
     assert (set(fake_cuda._memory), set(fake_cuda._streams)) == before
-    assert not double["dropped without a context"]
+    assert not simulated_gpu["dropped without a context"]

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from hoiedge import Pipeline
 from hoiedge.backends.signature import Signature
-from hoiedge.bench.scene import Scene
+from hoiedge.bench.scene import GeneratedScene
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.cli.main import app
 from hoiedge_export.conformance import tensorrt_faults
@@ -27,7 +27,9 @@ def paper(tmp_path_factory):
     """The published model's graphs at a small width, in every form that a GPU takes."""
     folder = tmp_path_factory.mktemp("paper")
     weights = checkpoints(small_checkpoints(folder / "weights", small()), [0], gaze=False)
-    frames = [Scene(1, 2, ["cup"], seed).frame(0)[::4, 280:1000:4].copy() for seed in range(2)]
+    frames = [
+        GeneratedScene(1, 2, ["cup"], seed).frame(0)[::4, 280:1000:4].copy() for seed in range(2)
+    ]
     precisions, devices = ("fp32", "fp16", "int8"), ("cuda", "tensorrt")
     export_paper(weights, folder / "bundle", None, frames, precisions, devices)
     return Bundle.open(folder / "bundle")
@@ -68,7 +70,7 @@ def watch(bundle, device, precision=None):
     assert pipeline.device == device
     stream, seen = pipeline.stream(), {}
     for step, counts in enumerate([(2, 3), (2, 3), (0, 1), (5, 12)]):
-        scene = Scene(*counts, ["cup", "chair", "bottle"])
+        scene = GeneratedScene(*counts, ["cup", "chair", "bottle"])
         frame = scene.frame(step)[::4, ::4]
         result = stream.push(frame, float(step), scene.entities(step, SIZE, gaze=step == 0))
         for i in result.interactions:

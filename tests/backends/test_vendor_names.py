@@ -1,4 +1,4 @@
-"""The doubles, and so the back end, use only names that the vendors' real packages have.
+"""The mocks, and so the back end, use only names that the vendors' real packages have.
 
 The packages come through pip on first use, into pytest's cache. TensorRT's bindings are a few
 megabytes, and import against empty stand-ins for its libraries. PyCUDA is read as source.
@@ -59,7 +59,7 @@ _RECEIVERS = {
 
 
 def public(owner, prefix=""):
-    """What a double defines, by dotted name."""
+    """What a mock defines, by dotted name."""
     if isinstance(owner, enum.EnumMeta):
         return {prefix + name: None for name in owner.__members__}
     found = {}
@@ -80,7 +80,7 @@ def fetch(request, name, *command):
     return folder
 
 
-def test_the_doubles_have_every_name_that_the_back_end_mentions():
+def test_the_mocks_have_every_name_that_the_back_end_mentions():
     mentioned = set()
     for path in (ROOT / "hoiedge" / "backends" / "tensorrt").glob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 from hoiedge import Entity, Interaction, Result
 from hoiedge.bench.agreement import Agreement, agreement
-from hoiedge.bench.scene import Scene
+from hoiedge.bench.scene import GeneratedScene
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.cli.main import app
 from hoiedge.core.boxes import boxes_of
@@ -50,7 +50,9 @@ def test_optical_flow_follows_the_generated_boxes(monkeypatch):
     timed("--people", 1, "--objects", 0, "--threads", 1)
     manifest = starter_bundle().manifest
     start = manifest.relations.window / manifest.keyframe_rate
-    first, last = (boxes_of(Scene(1, 0, ["cup"]).entities(t))[0] for t in (start, start + 0.5))
+    first, last = (
+        boxes_of(GeneratedScene(1, 0, ["cup"]).entities(t))[0] for t in (start, start + 0.5)
+    )
     for points, shifts, found in moves[-3:]:
         # The flow works at half the picture's size.
         inside = ((2 * points > last[:2] + 20) & (2 * points < last[2:] - 20)).all(1)
@@ -110,7 +112,7 @@ def test_agreement_matches_entities_by_place_and_counts_what_one_side_lacks():
 
 
 def test_the_scene_repeats_and_stays_in_the_picture():
-    first, second = (Scene(8, 20, ["person", "cup"]) for _ in range(2))
+    first, second = (GeneratedScene(8, 20, ["person", "cup"]) for _ in range(2))
     assert first.entities(3) == second.entities(3) != first.entities(4)
     boxes = np.array([e.box for time in range(40) for e in first.entities(time)])
     assert boxes.min() >= 0 and (boxes[:, 2:] <= (1280, 720)).all()

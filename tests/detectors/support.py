@@ -14,8 +14,8 @@ from hoiedge.backends.verify import allowed, difference, picture, probe
 from hoiedge.bundles.manifest import DetectorSpec, Graph
 from hoiedge.detection.detector import Detector
 from hoiedge_export.conformance import tensorrt_faults
-from hoiedge_export.detectors.candidate import dimensions
 from hoiedge_export.detectors.ultralytics import SWITCHES
+from hoiedge_export.detectors.wrapped import dimensions
 from hoiedge_export.precision import to_fp16, with_fp16_rounding
 
 SIZE = (160, 128)
@@ -139,11 +139,11 @@ class _Gazelle(torch.nn.Module):
 
     def __init__(self):
         super().__init__()
-        self.scene, self.head = torch.nn.Conv2d(3, 4, 2, 2), torch.nn.Linear(4, 4)
+        self.scene, self.linear = torch.nn.Conv2d(3, 4, 2, 2), torch.nn.Linear(4, 4)
 
     def forward(self, image, boxes):
         features = self.scene(image / 64 - 2)[0].flatten(1)
-        heatmaps = (self.head(6 * boxes[0] - 3) @ features).sigmoid().reshape(-1, 32, 48)
+        heatmaps = (self.linear(6 * boxes[0] - 3) @ features).sigmoid().reshape(-1, 32, 48)
         return heatmaps, heatmaps.mean((1, 2))
 
 

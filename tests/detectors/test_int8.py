@@ -6,7 +6,7 @@ import pytest
 from hoiedge.bundles.manifest import Resize
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge_export.detectors import pack
-from hoiedge_export.detectors.candidate import Candidate
+from hoiedge_export.detectors.wrapped import WrappedDetector
 from tests.backends.graphs import parse
 
 _GRAPH = """g (uint8[1, 32, 32, 3] image)
@@ -47,7 +47,7 @@ def graph(confident=0.95, weak=0.05, boxes=BOXES, label=0):
 def test_int8_is_kept_or_left_out(tmp_path, monkeypatch, exact, quantised, high, kept):
     monkeypatch.setattr(pack, "to_int8", lambda *_, **__: graph(**quantised))
     labels, resize = ("person", "cup"), Resize("stretch", (32, 32))
-    candidate = Candidate(graph(**exact), labels, resize, 0.4, high, 0.7)
+    candidate = WrappedDetector(graph(**exact), labels, resize, 0.4, high, 0.7)
     frames = [np.zeros((200, 200, 3), np.uint8)]
     _, written = pack.write_detector(candidate, BundleWriter(tmp_path), calibration=frames)
     assert sum(variant.precision == "int8" for variant in written.variants) == 2 * kept

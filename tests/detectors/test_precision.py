@@ -17,13 +17,13 @@ class Network(torch.nn.Module):
     def __init__(self):
         super().__init__()
         self.stem, self.block = torch.nn.Conv2d(3, 8, 3), torch.nn.Conv2d(8, 8, 3, padding=1)
-        self.last, self.head = torch.nn.Conv2d(8, 8, 1), torch.nn.Linear(8, 4, bias=False)
+        self.last, self.linear = torch.nn.Conv2d(8, 8, 1), torch.nn.Linear(8, 4, bias=False)
 
     def forward(self, frame):
         rows = self.stem(frame[None].permute(0, 3, 1, 2).float() / 255).relu()
         rows = self.last(torch.nn.functional.silu(self.block(rows)) + rows)
         rows = torch.nn.functional.interpolate(rows, scale_factor=2)
-        return self.head(rows.flatten(2).transpose(1, 2)) * 1e6 + frame.shape[0]
+        return self.linear(rows.flatten(2).transpose(1, 2)) * 1e6 + frame.shape[0]
 
 
 def frames(count, seed):

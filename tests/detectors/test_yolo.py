@@ -64,8 +64,8 @@ def test_each_onnx_layout(ultralytics, tmp_path, architecture, pose, options):
     path = ultralytics.YOLO(checkpoint).export(
         format="onnx", imgsz=SIZE[::-1], simplify=False, **{"opset": 17, **options}
     )
-    head = {"nms": False} if architecture else {}
-    assert_predicts_alike(ultralytics, checkpoint, load_detector(path), **head)
+    unsuppressed = {"nms": False} if architecture else {}
+    assert_predicts_alike(ultralytics, checkpoint, load_detector(path), **unsuppressed)
 
 
 @pytest.mark.parametrize("count", [3, 1], ids=["three classes", "one class, so six columns"])

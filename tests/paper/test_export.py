@@ -9,7 +9,7 @@ import pytest
 import torch
 
 from hoiedge import Entity, Gaze, Pipeline
-from hoiedge.bench.scene import Scene
+from hoiedge.bench.scene import GeneratedScene
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import complete
 from hoiedge.errors import InputError
@@ -31,7 +31,7 @@ def folder(tmp_path_factory):
     """Checkpoints for two horizons, and a clip with its tracks."""
     folder = tmp_path_factory.mktemp("small")
     small_checkpoints(folder / "weights", small(window=4, temporal_layers=3), (0, 3))
-    scene = Scene(1, 2, VIDHOI.classes)
+    scene = GeneratedScene(1, 2, VIDHOI.classes)
     write_video(folder / "clip.mp4", [scene.frame(t)[::4, 280::4].copy() for t in range(3)], 1)
     entities = [entity.to_dict() for entity in scene.entities(0, (250, 180), gaze=False)]
     write_lines(folder / "tracks.jsonl", [{"time": t, "entities": entities} for t in range(3)])

@@ -11,19 +11,19 @@ from torchvision.models.resnet import Bottleneck
 
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge_export.paper.backbone import Backbone
-from hoiedge_export.paper.graphs import Part, feature_parts
+from hoiedge_export.paper.graphs import TorchGraph, feature_graphs
 from hoiedge_export.paper.int8_preparation import balance, conditioned
 from hoiedge_export.paper.rewriting import ConvProduct, Product, centre_products
 from hoiedge_export.paper.transformer import Transformer
-from hoiedge_export.paper.variants import Eager, relative_error
+from hoiedge_export.paper.variants import EagerEngine, relative_error
 from hoiedge_export.paper.vision_graphs import PlainRegions
 from hoiedge_export.paper.weights import seeded_model
 from hoiedge_export.precision import to_int8
 from tests.paper.support import small
 
 
-def engine_of(part, example):
-    return CpuEngine(part.trace(example).SerializeToString(), 1)
+def engine_of(graph, example):
+    return CpuEngine(graph.trace(example).SerializeToString(), 1)
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +33,8 @@ def backbone():
 
 def test_regions_equal_roi_align_wherever_the_boxes_are(backbone):
     rng = np.random.default_rng(0)
-    part = feature_parts(backbone)["regions"]
-    plain = Eager(replace(part, module=PlainRegions(backbone)))
+    graph = feature_graphs(backbone)["regions"]
+    plain = EagerEngine(replace(graph, module=PlainRegions(backbone)))
     odd = [[0, 0, 0, 0], [5, 5, 5, 60], [-90, -90, -9, -9], [-50, 0, 4000, 3000], [900, 0, 990, 9]]
     engine = None
     for rows, columns in (6, 11), (24, 6), (6, 6):
@@ -45,18 +45,20 @@ def test_regions_equal_roi_align_wherever_the_boxes_are(backbone):
             "regions": np.concatenate([boxes, odd]).astype(np.float32),
             "size": np.array([columns, rows], np.float32) * 30,
         }
-        engine = engine or engine_of(part, offered)
+        engine = engine or engine_of(graph, offered)
         found, expected = (e.run(offered)["region_features"] for e in (engine, plain))
         np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
 def test_winograd_equals_the_convolutions_at_any_frame_size(backbone):
     rng = np.random.default_rng(0)
-    part = feature_parts(backbone)["backbone"]
+    graph = feature_graphs(backbone)["backbone"]
     frames = [rng.integers(0, 256, (*s, 3), np.uint8) for s in ((90, 160), (301, 77), (1, 1))]
-    engine = engine_of(replace(part, module=part.fp32_cpu()), {"frame": frames[0]})
+    engine = engine_of(replace(graph, module=graph.fp32_cpu()), {"frame": frames[0]})
     for frame in frames:
-        found, expected = (e.run({"frame": frame})["feature_map"] for e in (engine, Eager(part)))
+        found, expected = (
+            e.run({"frame": frame})["feature_map"] for e in (engine, EagerEngine(graph))
+        )
         np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
@@ -85,7 +87,7 @@ def test_conditioning_rescues_a_network_with_uneven_channels():
     block.bn1.weight[:2] *= 300
     block.conv2.weight[:, :2] /= 300
     maps = torch.rand(2, 4, 64, 16, 16)
-    part = Part(block, ("feature_map",), convolutional=True)
+    graph = TorchGraph(block, ("feature_map",), convolutional=True)
     samples, expected = [{"x": batch.numpy()} for batch in maps], block(maps[1]).numpy()
 
     def error(model):
@@ -93,7 +95,7 @@ def test_conditioning_rescues_a_network_with_uneven_channels():
         return relative_error([found], [expected])
 
     def quantised(module):
-        return to_int8(replace(part, module=module).trace(samples[0]), samples[:1])
+        return to_int8(replace(graph, module=module).trace(samples[0]), samples[:1])
 
     balanced = copy.deepcopy(block)
     balance(balanced, [maps[:1]])

@@ -176,7 +176,7 @@ def test_action_genome_has_exclusive_attention_and_no_horizon(scenes, tmp_path, 
     )
     arguments = root, "--output", tmp_path / "a", *tiny(scenes), "--epochs", 1
     train(*arguments)
-    attention, _ = Run.beside(tmp_path / "a").record().config.classifiers
+    attention, _ = Run.beside(tmp_path / "a").settings().config.classifiers
     assert (attention.exclusive, len(attention.predicates)) == (True, 3)
     assert "no gaze was found" in caplog.text
     with pytest.raises(UsageError, match="only the horizon 0"):

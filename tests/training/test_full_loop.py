@@ -76,10 +76,10 @@ def test_the_full_loop(scenes, tmp_path, caplog):
         found = scores["map_full"], scores["person"]["f1"]
         assert found == pytest.approx((curve[-1]["mAP"], curve[-1]["F1"]), abs=1e-3)
 
-    unbroken, _ = _fit(scenes, run.record())
+    unbroken, _ = _fit(scenes, run.settings())
     torch.testing.assert_close(run.model(0).state_dict(), unbroken.state_dict(), rtol=0, atol=0)
-    _, windowless = _fit(scenes, run.record(), window=1)
-    _, blind = _fit(scenes, run.record(), gaze=False)
+    _, windowless = _fit(scenes, run.settings(), window=1)
+    _, blind = _fit(scenes, run.settings(), gaze=False)
     print(f"AP: {learnt}; without the window {windowless}; without gaze {blind}")
     assert windowless["approach"] < learnt["approach"] - 0.15 < windowless["watch"]
     assert blind["watch"] < learnt["watch"] - 0.15 < blind["approach"]

@@ -12,7 +12,7 @@ from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.loss import class_weights, focal_loss, one_against_rest
 from hoiedge_export.training.recipe import SIZES, steady_rate, with_vocabularies
 from hoiedge_export.training.start import new_model
-from hoiedge_export.training.windows import Example, draw_epoch, examples_of
+from hoiedge_export.training.windows import LabelledWindow, draw_epoch, examples_of
 from tests.support import read_lines, write_lines, write_video
 from tests.training.scenes import RATE, SIZE, write_split
 from tests.training.tools import cached
@@ -46,7 +46,7 @@ def test_keyframes_fall_evenly_on_the_labels():
 
 
 def test_batches_draw_from_different_videos():
-    videos = [[Example((video,), k) for k in range(10)] for video in range(12)]
+    videos = [[LabelledWindow((video,), k) for k in range(10)] for video in range(12)]
     batches = draw_epoch(videos, np.random.default_rng(0), 8, None, True)
     drawn = [example for batch in batches for example in batch]
     assert len({(e.keyframes, e.later) for e in drawn}) == len(drawn) == 120

@@ -18,8 +18,8 @@ from hoiedge.core.labels import Vocabulary, tidy
 from hoiedge.detection.detector import MIN_SIDE, Detections, Detector, prepare
 from hoiedge.errors import InputError, UsageError, needs_extra
 from hoiedge.results import PERSON
-from hoiedge_export.detectors.candidate import Candidate, Size, dimensions
 from hoiedge_export.detectors.ultralytics import load_checkpoint
+from hoiedge_export.detectors.wrapped import Size, WrappedDetector, dimensions
 from hoiedge_export.detectors.yolo import load_yolo
 from hoiedge_export.foreign import describe, write_variants
 from hoiedge_export.precision import to_int8
@@ -33,7 +33,7 @@ _SCORE_TOLERANCE = 0.15
 
 def load_detector(
     source: str | Path, size: Size | None = None, labels: Sequence[str] = ()
-) -> Candidate:
+) -> WrappedDetector:
     """An Ultralytics `.pt`, a YOLO `.onnx`, or a `transformers` detector's hub name or folder.
 
     `size` and `labels` replace the detector's own. Only ONNX does without PyTorch.
@@ -45,17 +45,17 @@ def load_detector(
     if suffix in (".pt", ".onnx"):
         if not path.is_file():
             raise InputError(f"there is no detector file {path}; download it and name its path")
-        candidate = (load_yolo if suffix == ".onnx" else load_checkpoint)(path, size, labels)
+        wrapped = (load_yolo if suffix == ".onnx" else load_checkpoint)(path, size, labels)
     elif path.is_file():
         raise InputError(f"{path} is neither .pt nor .onnx; bring the model that it was made from")
     else:
         with needs_extra("export", f"exporting {source}"):
             from hoiedge_export.detectors.transformers import load_transformers
-        candidate = load_transformers(str(source), size, labels)
+        wrapped = load_transformers(str(source), size, labels)
     # Only what is called `person` becomes the subject of a pair.
     people = Vocabulary([PERSON])
-    names = (PERSON if people.find(name) == 0 else tidy(name) for name in candidate.labels)
-    return replace(candidate, labels=tuple(names), origin=describe(path))
+    names = (PERSON if people.find(name) == 0 else tidy(name) for name in wrapped.labels)
+    return replace(wrapped, labels=tuple(names), origin=describe(path))
 
 
 def match_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -79,19 +79,19 @@ def report_classes(labels: Sequence[str], classes: Sequence[str]) -> None:
 
 
 def write_detector(
-    candidate: Candidate,
+    wrapped: WrappedDetector,
     writer: BundleWriter,
     role: str = "detector",
     calibration: Sequence[Image] = (),
 ) -> tuple[DetectorSpec, Graph]:
     """FP16 for GPUs and FP32; with frames to calibrate on, also INT8, which is never a default."""
     spec = DetectorSpec(
-        role, candidate.labels, candidate.resize, candidate.low, candidate.high, candidate.overlap
+        role, wrapped.labels, wrapped.resize, wrapped.low, wrapped.high, wrapped.overlap
     )
-    variants = write_variants(writer, role, candidate.model)
+    variants = write_variants(writer, role, wrapped.model)
     if calibration:
         tensorrt = "tensorrt" in variants[0].devices
-        variants += _write_int8(candidate.model, spec, writer, calibration, tensorrt)
+        variants += _write_int8(wrapped.model, spec, writer, calibration, tensorrt)
     return spec, Graph(tuple(variants), dimensions(spec.resize))
 
 

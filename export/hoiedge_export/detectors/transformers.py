@@ -15,7 +15,7 @@ from hoiedge.core.arrays import Array
 from hoiedge.core.labels import tidy
 from hoiedge.detection.detector import prepare
 from hoiedge.errors import InputError, UsageError
-from hoiedge_export.detectors.candidate import OUTPUTS, Candidate, Size
+from hoiedge_export.detectors.wrapped import OUTPUTS, Size, WrappedDetector
 from hoiedge_export.foreign import folded
 from hoiedge_export.layers import fold_batch_norms, normalise
 from hoiedge_export.tracing import trace
@@ -112,7 +112,9 @@ class TorchEngine:
         return {name: value.cpu().numpy() for name, value in zip(OUTPUTS, values, strict=True)}
 
 
-def load_transformers(name: str, size: Size | None = None, labels: Sequence[str] = ()) -> Candidate:
+def load_transformers(
+    name: str, size: Size | None = None, labels: Sequence[str] = ()
+) -> WrappedDetector:
     """From the model hub or a folder. The graph is checked against PyTorch."""
     try:
         detector = TransformersDetector(name, attention="eager")
@@ -142,4 +144,4 @@ def load_transformers(name: str, size: Size | None = None, labels: Sequence[str]
             f"{error_size:.1%}; choose another detector"
         )
     low, high = (0.4, 0.85) if detector.softmax else (0.3, 0.5)
-    return Candidate(model, tuple(labels) or detector.labels, resize, low, high, 0.7)
+    return WrappedDetector(model, tuple(labels) or detector.labels, resize, low, high, 0.7)

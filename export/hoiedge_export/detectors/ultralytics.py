@@ -14,7 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hoiedge.errors import InputError
-from hoiedge_export.detectors.candidate import Candidate, Size
+from hoiedge_export.detectors.wrapped import Size, WrappedDetector
 from hoiedge_export.detectors.yolo import check_size, load_yolo
 from hoiedge_export.onnx_graphs import OPSET
 
@@ -38,7 +38,9 @@ except Exception as error:
 """
 
 
-def load_checkpoint(path: Path, size: Size | None = None, labels: Sequence[str] = ()) -> Candidate:
+def load_checkpoint(
+    path: Path, size: Size | None = None, labels: Sequence[str] = ()
+) -> WrappedDetector:
     """Without a `size`, it takes the one that it was trained at."""
     if find_spec("ultralytics") is None:
         raise InputError(

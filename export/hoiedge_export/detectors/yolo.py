@@ -12,18 +12,18 @@ from onnx import TensorProto, helper
 from hoiedge.bundles.manifest import Resize
 from hoiedge.detection.pose import KEYPOINTS
 from hoiedge.errors import InputError, UsageError
-from hoiedge_export.detectors.candidate import Candidate, Size
+from hoiedge_export.detectors.wrapped import Size, WrappedDetector
 from hoiedge_export.foreign import Nodes, folded, lengths, read_model, try_out
 
 Layout = Literal["legacy", "raw", "selected"]
 """`legacy` is [N, 5 + classes] and `raw` [4 + classes, N], both before suppression. `selected` is
-[N, 6], from an end-to-end head or with suppression inside. A pose model's keypoints come last."""
+[N, 6], from an end-to-end model or with suppression inside. A pose model's keypoints come last."""
 
 DEFAULT_SIZE = (640, 640)
 _STRIDE = 32
 
 
-def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) -> Candidate:
+def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) -> WrappedDetector:
     """`labels` replace the class names in the file's metadata; old files have none."""
     model = _read(path)
     notes = _metadata(model)
@@ -46,7 +46,7 @@ def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) 
     pose = (points, depth) == (KEYPOINTS, 3)
     wrapped = folded(_wrap(model, layout, size, len(names), pose))
     overlap = 1.0 if layout == "selected" else 0.45 if layout == "legacy" else 0.7
-    return Candidate(wrapped, names, Resize("letterbox", size), 0.15, 0.4, overlap)
+    return WrappedDetector(wrapped, names, Resize("letterbox", size), 0.15, 0.4, overlap)
 
 
 def _read(path: Path) -> onnx.ModelProto:

@@ -12,7 +12,7 @@ STATE_SHAPE = (2 * _LSTM_LAYERS, _LSTM_WIDTH, 7, 7)
 """Of one person: the hidden and the cell map of each layer."""
 
 
-class Block(nn.Module):
+class ChongBlock(nn.Module):
     """A ResNet bottleneck whose projected shortcut is normalised twice."""
 
     def __init__(self, channels: int, width: int, stride: int) -> None:
@@ -70,8 +70,8 @@ class Chong(nn.Module):
             channels = 64
             stages = (64, 3, 1), (128, 4, 2), (256, 6, 2), (512, 3, 2), (256, 2, 1)
             for number, (width, depth, stride) in enumerate(stages, 1):
-                rest = (Block(4 * width, width, 1) for _ in range(depth - 1))
-                stage = nn.Sequential(Block(channels, width, stride), *rest)
+                rest = (ChongBlock(4 * width, width, 1) for _ in range(depth - 1))
+                stage = nn.Sequential(ChongBlock(channels, width, stride), *rest)
                 self.add_module(f"layer{number}_{branch}", stage)
                 channels = 4 * width
         self.attn = nn.Linear(28 * 28 + 1024, 7 * 7)

@@ -27,7 +27,7 @@ from hoiedge_export.paper.reference import Reference
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.variants import (
     Difference,
-    Eager,
+    EagerEngine,
     Variants,
     choose_forms,
     relative_error,
@@ -68,13 +68,13 @@ def export_paper(
         if weights.gaze:
             chong = export_gaze(weights.gaze(), variants, frames)
             perception = replace(perception, gaze=GazeModel(lambda _: chong))
-        job = _Job(variants, config, frames)
-        job.features(backbone)
+        export = _CheckedExport(variants, config, frames)
+        export.features(backbone)
         predictors, done = [], dict[object, Predictor]()
         for horizon, load in weights.transformers.items():
             predictor = Predictor((horizon,), f"spatial_{horizon:g}", f"temporal_{horizon:g}")
             if (same := done.setdefault(load, predictor)) is predictor:
-                job.transformer(load(), predictor)
+                export.transformer(load(), predictor)
             variants.graphs[predictor.spatial] = variants.graphs[same.spatial]
             variants.graphs[predictor.temporal] = variants.graphs[same.temporal]
             predictors.append(predictor)
@@ -140,7 +140,7 @@ def _add_windows(offers: Offers, keyframes: Sequence[Keyframe], length: int) -> 
         offer.update({**index, **Window(index, [o.maps[0] for o in offers[start:end]])})
 
 
-class _Job:
+class _CheckedExport:
     """Each form's graphs feed one another, so its last difference is from pixels to predicates."""
 
     def __init__(self, variants: Variants, config: Config, frames: Sequence[Image]) -> None:
@@ -155,27 +155,27 @@ class _Job:
         self._found = {form: _offers(self._keyframes) for form in variants.forms}
 
     def _export(
-        self, role: str, part: graphs.Part, expected: list[Array], slack: float = 1
+        self, role: str, graph: graphs.TorchGraph, expected: list[Array], slack: float = 1
     ) -> None:
-        distinct = {tuple(id(o[name]) for name in part.inputs): o for o in self._calibration}
+        distinct = {tuple(id(o[name]) for name in graph.inputs): o for o in self._calibration}
         for form, engine in self._variants.write(
-            role, part, self._expected[0], [*distinct.values()]
+            role, graph, self._expected[0], [*distinct.values()]
         ):
             error = relative_error(_run(engine, self._found[form]), expected)
             self._variants.check_relative(role, form, error, slack)
 
     def features(self, backbone: Backbone) -> None:
-        parts = graphs.feature_parts(backbone)
+        features = graphs.feature_graphs(backbone)
         black = {frame.shape: np.zeros_like(frame) for frame in self._frames}
         for offer in self._blind:
             offer["frame"] = black[offer["frame"].shape]
-        trunk = Eager(parts["backbone"])
-        pool = Eager(replace(parts["regions"], module=PlainRegions(backbone)))
+        trunk = EagerEngine(features["backbone"])
+        pool = EagerEngine(replace(features["regions"], module=PlainRegions(backbone)))
         for offers in (self._calibration, self._blind) if self._calibration else ():
             _run(trunk, offers)
             _run(pool, offers)
-        self._export("backbone", parts["backbone"], _run(trunk, self._expected), _UNPOOLED)
-        self._export("regions", parts["regions"], _run(pool, self._expected))
+        self._export("backbone", features["backbone"], _run(trunk, self._expected), _UNPOOLED)
+        self._export("regions", features["regions"], _run(pool, self._expected))
 
     def _reference(self, model: Transformer, offers: Offers) -> Array:
         reference = Reference(None, [model], cached=True)
@@ -186,15 +186,15 @@ class _Job:
         return np.concatenate(scores)
 
     def transformer(self, model: Transformer, predictor: Predictor) -> None:
-        part, length = graphs.spatial_part(model), self._config.window
-        _run(Eager(part), self._calibration)
-        self._export(predictor.spatial, part, _run(Eager(part), self._expected))
+        graph, length = graphs.spatial_graph(model), self._config.window
+        _run(EagerEngine(graph), self._calibration)
+        self._export(predictor.spatial, graph, _run(EagerEngine(graph), self._expected))
         _add_windows(self._calibration, self._calibration_keyframes, length)
         _add_windows(self._expected, self._keyframes, length)
         expected = self._reference(model, self._expected)
-        part = graphs.temporal_part(model)
+        graph = graphs.temporal_graph(model)
         for form, engine in self._variants.write(
-            predictor.temporal, part, self._expected[0], self._calibration
+            predictor.temporal, graph, self._expected[0], self._calibration
         ):
             _add_windows(self._found[form], self._keyframes, length)
             errors = np.abs(np.concatenate(_run(engine, self._found[form])) - expected)

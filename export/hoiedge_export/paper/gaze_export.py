@@ -14,16 +14,16 @@ from hoiedge.results import PERSON
 from hoiedge_export.paper import graphs, samples
 from hoiedge_export.paper.baseline import TorchFollower
 from hoiedge_export.paper.chong import Chong
-from hoiedge_export.paper.variants import Eager, Variants, relative_error
+from hoiedge_export.paper.variants import EagerEngine, Variants, relative_error
 
 _CHECKED_STEPS = 3
 
 
-class _Recorder(Eager):
+class _RecordingEngine(EagerEngine):
     """Keeps what it is given, to calibrate on."""
 
-    def __init__(self, part: graphs.Part) -> None:
-        super().__init__(part)
+    def __init__(self, graph: graphs.TorchGraph) -> None:
+        super().__init__(graph)
         self.given: list[dict[str, Array]] = []
 
     def run(self, offered: Mapping[str, Array]) -> dict[str, Array]:
@@ -47,12 +47,12 @@ def _follow(follower: Follower, frames: Sequence[Image], steps: int) -> list[Arr
 def export_gaze(model: Chong, variants: Variants, frames: Sequence[Image] = ()) -> Graph:
     """Write it in each of the forms of `variants`. INT8 needs `frames` to calibrate on."""
     calibration, checked = samples.split_frames(frames)
-    part = graphs.gaze_part(model)
-    recorder = _Recorder(part)
+    graph = graphs.gaze_graph(model)
+    recorder = _RecordingEngine(graph)
     _follow(Follower(recorder), checked, 1)
     _follow(Follower(recorder), calibration, len(calibration))
     expected = _follow(TorchFollower(model), checked, _CHECKED_STEPS)
-    for form, engine in variants.write("gaze", part, recorder.given[0], recorder.given[1:]):
+    for form, engine in variants.write("gaze", graph, recorder.given[0], recorder.given[1:]):
         found = _follow(Follower(engine), checked, _CHECKED_STEPS)
         variants.check_relative("gaze", form, relative_error(found, expected))
     return variants.graphs["gaze"]

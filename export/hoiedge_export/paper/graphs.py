@@ -15,8 +15,8 @@ from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.transformer_graphs import SpatialGraph, TemporalGraph, with_conv_products
 from hoiedge_export.paper.vision_graphs import (
     BackboneGraph,
+    ChongGraph,
     FourChannelBackboneGraph,
-    GazeGraph,
     RegionsGraph,
     with_lstm_products,
 )
@@ -52,7 +52,7 @@ _SIZES: Sizes = {
 
 
 @dataclass(frozen=True)
-class Part:
+class TorchGraph:
     """A module whose arguments are named after the tensors that it wants."""
 
     module: torch.nn.Module
@@ -88,12 +88,12 @@ class Part:
         )
 
 
-def feature_parts(backbone: Backbone) -> dict[str, Part]:
+def feature_graphs(backbone: Backbone) -> dict[str, TorchGraph]:
     least, most = (math.ceil(side / STRIDE) for side in (backbone.short_side, backbone.long_side))
     sizes = {"rows": (least, least, most), "columns": (least, math.ceil(least * 16 / 9), most)}
     maps, vectors = ("feature_map",), ("region_features",)
     return {
-        "backbone": Part(
+        "backbone": TorchGraph(
             BackboneGraph(backbone),
             maps,
             sizes,
@@ -103,7 +103,7 @@ def feature_parts(backbone: Backbone) -> dict[str, Part]:
             fp32_cpu=lambda: BackboneGraph(with_winograd(backbone)),
             int8_cpu=lambda: FourChannelBackboneGraph(backbone),
         ),
-        "regions": Part(
+        "regions": TorchGraph(
             RegionsGraph(backbone),
             vectors,
             sizes | {"regions": (1, 12, 128)},
@@ -113,16 +113,16 @@ def feature_parts(backbone: Backbone) -> dict[str, Part]:
     }
 
 
-def spatial_part(model: Transformer) -> Part:
-    return Part(
+def spatial_graph(model: Transformer) -> TorchGraph:
+    return TorchGraph(
         SpatialGraph(model),
         ("pair_tokens", "person_tokens", "scene_token"),
         int8_cpu=lambda: SpatialGraph(with_conv_products(model)),
     )
 
 
-def temporal_part(model: Transformer) -> Part:
-    return Part(
+def temporal_graph(model: Transformer) -> TorchGraph:
+    return TorchGraph(
         TemporalGraph(model),
         ("probabilities",),
         batch="pairs",
@@ -130,13 +130,13 @@ def temporal_part(model: Transformer) -> Part:
     )
 
 
-def gaze_part(model: Chong) -> Part:
+def gaze_graph(model: Chong) -> TorchGraph:
     width = math.prod(STATE_SHAPE)
-    return Part(
-        GazeGraph(model),
+    return TorchGraph(
+        ChongGraph(model),
         ("heatmaps", "in_frame", "next_state"),
         {"people": (1, 2, 16), "state_width": (1, width, width)},
         batch="people",
         convolutional=True,
-        int8_cpu=lambda: GazeGraph(with_lstm_products(model)),
+        int8_cpu=lambda: ChongGraph(with_lstm_products(model)),
     )

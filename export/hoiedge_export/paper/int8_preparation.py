@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.resnet import BasicBlock, Bottleneck, ResNet
 
-from hoiedge_export.paper.chong import Block
+from hoiedge_export.paper.chong import ChongBlock
 
 Samples = Sequence[Sequence[Tensor]]
 
@@ -36,9 +36,9 @@ def _watch(module: nn.Module, samples: Samples, note: Callable[[nn.Conv2d, Tenso
 def _links(module: nn.Module) -> Iterator[tuple[nn.BatchNorm2d, list[nn.Conv2d]]]:
     """Each norm whose output, after a ReLU, only those convolutions read."""
     for part in module.modules():
-        if isinstance(part, BasicBlock | Bottleneck | Block):
+        if isinstance(part, BasicBlock | Bottleneck | ChongBlock):
             yield part.bn1, [part.conv2]
-        if isinstance(part, Bottleneck | Block):
+        if isinstance(part, Bottleneck | ChongBlock):
             yield part.bn2, [part.conv3]
         if isinstance(part, ResNet) and (first := part.layer1[0]).downsample:
             yield part.bn1, [first.conv1, first.downsample[0]]

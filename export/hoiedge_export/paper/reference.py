@@ -26,12 +26,12 @@ class _Slot:
     image: Tensor | None = None
     visual: Tensor | None = None
     """[entities + pairs, width]: the backbone's vector for each box, then each union."""
-    encoded: list["_Encoded"] | None = None
+    encoded: list["_KeyframeTokens"] | None = None
     """Per transformer."""
 
 
 @dataclass(frozen=True)
-class _Encoded:
+class _KeyframeTokens:
     pairs: dict[tuple[int, int], Tensor]
     gazes: dict[int, Tensor]
     scene: Tensor
@@ -115,14 +115,14 @@ class Reference:
             visual = self._backbone(maps, [scaled])
         slot.visual = visual[self._tensor(rows)] if self._cached else visual
 
-    def _encode(self, model: Transformer, slots: list[_Slot]) -> list[_Encoded]:
+    def _encode(self, model: Transformer, slots: list[_Slot]) -> list[_KeyframeTokens]:
         """The keyframes through the spatial encoder, in one batch."""
         inputs, heatmaps = [], []
-        lookers: list[list[int]] = []
+        gaze_owners: list[list[int]] = []
         for slot in slots:
             keyframe = slot.keyframe
             if slot.visual is None or not keyframe.pair_keys:
-                lookers.append([])
+                gaze_owners.append([])
                 continue
             subjects, objects = self._tensor(keyframe.pairs).T
             unions = slot.visual[len(keyframe.entities) :]
@@ -130,7 +130,7 @@ class Reference:
             inputs.append((slot.visual[subjects], slot.visual[objects], unions, masks, classes))
             rows = np.arange(len(keyframe.people)) if self._cached else keyframe.pair_people
             heatmaps.append(self._tensor(keyframe.heatmaps[rows]))
-            lookers.append([keyframe.entities[row].id for row in keyframe.people[rows]])
+            gaze_owners.append([keyframe.entities[row].id for row in keyframe.people[rows]])
         counts = [len(slot.keyframe.pair_keys) for slot in slots]
         tokens = model.embed(*map(torch.cat, zip(*inputs, strict=True)))
         padded = pad_sequence(list(torch.split(tokens, counts)), batch_first=True)
@@ -138,15 +138,15 @@ class Reference:
         pairs, scenes = model.spatial(padded, self._tensor(present))
         gazes = iter(model.gaze(torch.cat(heatmaps)))
         return [
-            _Encoded(
+            _KeyframeTokens(
                 dict(zip(slot.keyframe.pair_keys, pairs[k], strict=False)),
-                {person: next(gazes) for person in lookers[k]},
+                {person: next(gazes) for person in gaze_owners[k]},
                 scenes[k],
             )
             for k, slot in enumerate(slots)
         ]
 
-    def _decode(self, model: Transformer, span: Sequence[_Encoded]) -> Tensor:
+    def _decode(self, model: Transformer, span: Sequence[_KeyframeTokens]) -> Tensor:
         length, width = self._config.window, self._config.width
         start = length - len(span)
         keys = list(span[-1].pairs)

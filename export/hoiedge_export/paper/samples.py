@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from hoiedge.bench.scene import Scene
+from hoiedge.bench.scene import GeneratedScene
 from hoiedge.core.arrays import Image
 from hoiedge.core.labels import Vocabulary
 from hoiedge.relations.keyframe import Keyframe
@@ -18,7 +18,7 @@ _LEAST_KEYFRAMES = 8
 
 
 def generated_frames(count: int) -> list[Image]:
-    return [Scene(2, 3, ["thing"], seed).frame(0) for seed in range(count)]
+    return [GeneratedScene(2, 3, ["thing"], seed).frame(0) for seed in range(count)]
 
 
 def split_frames(frames: Sequence[Image]) -> tuple[list[Image], list[Image]]:
@@ -47,7 +47,7 @@ def tracks(
     sequence = []
     for time in range(max(len(frames), _LEAST_KEYFRAMES) if frames else 0):
         frame = frames[time % len(frames)]
-        scene = Scene(3, 4, classes, int(rng.integers(1 << 30)))
+        scene = GeneratedScene(3, 4, classes, int(rng.integers(1 << 30)))
         entities = [
             entity if rng.random() < 0.7 else replace(entity, gaze=None)
             for entity in scene.entities(time, (frame.shape[1], frame.shape[0]))

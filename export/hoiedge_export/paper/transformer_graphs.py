@@ -25,7 +25,7 @@ def _thirds(rows: Tensor, width: int) -> tuple[Tensor, Tensor, Tensor]:
     return rows[..., :width], rows[..., width : 2 * width], rows[..., 2 * width :]
 
 
-class Block(nn.Module):
+class AttentionBlock(nn.Module):
     """Attention from its projected inputs on, then the residual and the norm."""
 
     def __init__(self, attention: nn.MultiheadAttention, norm: nn.LayerNorm) -> None:
@@ -68,7 +68,7 @@ class Layer(nn.Module):
         super().__init__()
         assert isinstance(layer, nn.TransformerEncoderLayer)
         self.project = Product(layer.self_attn.in_proj_weight, layer.self_attn.in_proj_bias)
-        self.attend = Block(layer.self_attn, layer.norm1)
+        self.attend = AttentionBlock(layer.self_attn, layer.norm1)
         self.feed = FeedForward(layer.linear1, layer.linear2, layer.norm2)
 
     def forward(self, rows: Tensor, projected: Tensor, present: Tensor | None = None) -> Tensor:
@@ -94,7 +94,7 @@ class LastLayer(nn.Module):
         self.query = Product(query, query_bias)
         self.keys = nn.ModuleList(Product(part.T) for part in key.chunk(heads))
         self.values = nn.ModuleList(map(Product, value.chunk(heads), value_bias.chunk(heads)))
-        self.attend = Block(attention, layer.norm1)
+        self.attend = AttentionBlock(attention, layer.norm1)
         self.feed = FeedForward(layer.linear1, layer.linear2, layer.norm2)
 
     def forward(self, rows: Tensor, present: Tensor) -> Tensor:
@@ -181,13 +181,13 @@ class TemporalGraph(nn.Module):
         self.context_places = attention.pos_encoding_cross
         self.context_places_projected = self.context_places @ cross.self_attn_kv.in_proj_weight.T
         self.context_bias = cross.self_attn_kv.in_proj_bias.detach()
-        self.mix_context = Block(cross.self_attn_kv, cross.norm_kv)
+        self.mix_context = AttentionBlock(cross.self_attn_kv, cross.norm_kv)
         query_bias, key_bias, value_bias = cross.cross_attn.in_proj_bias.chunk(3)
         self.places = attention.pos_encoding_query
         self.place_queries = Product(cross.cross_attn.q_proj_weight, query_bias)(self.places)
         self.key = Product(cross.cross_attn.k_proj_weight, key_bias)
         self.value = Product(cross.cross_attn.v_proj_weight, value_bias)
-        self.attend = Block(cross.cross_attn, cross.norm_ca)
+        self.attend = AttentionBlock(cross.cross_attn, cross.norm_ca)
         self.feed = FeedForward(cross.linear1_ca, cross.linear2_ca, cross.norm_ca_ffn)
         *layers, last = attention.temporal_self_attention.layers
         self.layers = nn.ModuleList(map(Layer, layers))

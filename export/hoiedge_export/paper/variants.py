@@ -15,7 +15,7 @@ from hoiedge.bundles.writer import BundleWriter
 from hoiedge.core.arrays import Array
 from hoiedge.core.engine import Engine
 from hoiedge.errors import BundleError
-from hoiedge_export.paper.graphs import Part
+from hoiedge_export.paper.graphs import TorchGraph
 from hoiedge_export.paper.int8_preparation import conditioned
 from hoiedge_export.paper.rewriting import centre_products
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8, with_fp16_rounding
@@ -83,12 +83,12 @@ def relative_error(found: Sequence[Array], expected: Sequence[Array]) -> float:
     return float(np.max([np.linalg.norm(a - b) / (np.linalg.norm(b) + 1e-12) for a, b in pairs]))
 
 
-class Eager:
-    """A part in PyTorch, as an engine."""
+class EagerEngine:
+    """A graph in PyTorch, as an engine."""
 
-    def __init__(self, part: Part) -> None:
-        self.inputs, self.outputs = part.inputs, part.outputs
-        self._module = part.module.eval()
+    def __init__(self, graph: TorchGraph) -> None:
+        self.inputs, self.outputs = graph.inputs, graph.outputs
+        self._module = graph.module.eval()
 
     @torch.no_grad()
     def run(self, offered: Mapping[str, Array]) -> dict[str, Array]:
@@ -109,15 +109,15 @@ class Variants:
         self._report = report
 
     def write(
-        self, role: str, part: Part, example: Mapping[str, Array], calibration: Offers
+        self, role: str, graph: TorchGraph, example: Mapping[str, Array], calibration: Offers
     ) -> Iterator[tuple[Form, Engine]]:
-        """Store the part's forms one by one. Yields, for each form, the engine that serves it."""
-        exact = part.trace(example)
-        samples = [{name: offer[name] for name in part.inputs} for offer in calibration]
+        """Store the graph's forms one by one. Yields, for each form, the engine that serves it."""
+        exact = graph.trace(example)
+        samples = [{name: offer[name] for name in graph.inputs} for offer in calibration]
         stored: dict[Form, Variant] = {}
         loaded = None
         for form in sorted(self.forms, key=lambda f: (PRECISIONS.index(f.precision), f != FP32)):
-            if (model := _convert(part, exact, form, example, samples)) is not None:
+            if (model := _convert(graph, exact, form, example, samples)) is not None:
                 stored[form] = self._writer.add(role, model, form.precision, form.devices)
                 del model
             stand_in = FP16 if form.precision == "int8" and FP16 in stored else FP32
@@ -126,7 +126,7 @@ class Variants:
                 loaded, engine = serves, self._engine(serves)
             yield form, engine
         variants = tuple(stored[form] for form in self.forms if form in stored)
-        self.graphs[role] = Graph(variants, part.dimensions, part.batch, part.resident)
+        self.graphs[role] = Graph(variants, graph.dimensions, graph.batch, graph.resident)
 
     def _engine(self, variant: Variant) -> Engine:
         path = self._writer.folder / variant.file
@@ -154,41 +154,45 @@ class Variants:
 
 
 def _convert(
-    part: Part, exact: onnx.ModelProto, form: Form, example: Mapping[str, Array], samples: Offers
+    graph: TorchGraph,
+    exact: onnx.ModelProto,
+    form: Form,
+    example: Mapping[str, Array],
+    samples: Offers,
 ) -> onnx.ModelProto | None:
     """The graph in that form, or None where a plainer form serves."""
     if form == FP32:
         return exact
     if form == FP32_CPU:
-        return replace(part, module=part.fp32_cpu()).trace(example) if part.fp32_cpu else None
+        return replace(graph, module=graph.fp32_cpu()).trace(example) if graph.fp32_cpu else None
     if form == FP16:
         return to_fp16(exact)
     for_cpu = form == INT8_CPU
-    if not (for_cpu or part.convolutional):
+    if not (for_cpu or graph.convolutional):
         return None
-    module = part.int8_cpu().eval() if for_cpu and part.int8_cpu else part.module
+    module = graph.int8_cpu().eval() if for_cpu and graph.int8_cpu else graph.module
     calls = [[*map(torch.tensor, sample.values())] for sample in samples]
     centre_products(module, calls)
-    if part.convolutional:
+    if graph.convolutional:
         module = conditioned(module, calls, _CPU_LEVELS if for_cpu else _TENSORRT_LEVELS)
-    model = replace(part, module=module).trace(example)
-    if part.convolutional:
-        model = _calibrated(part, model, samples, symmetric=not for_cpu)
+    model = replace(graph, module=module).trace(example)
+    if graph.convolutional:
+        model = _calibrated(graph, model, samples, symmetric=not for_cpu)
     products = [node.name for node in model.graph.node if node.op_type == "MatMul"]
-    return to_dynamic_int8(model, products) if for_cpu and part.int8_cpu and products else model
+    return to_dynamic_int8(model, products) if for_cpu and graph.int8_cpu and products else model
 
 
 def _calibrated(
-    part: Part, model: onnx.ModelProto, samples: Offers, symmetric: bool
+    graph: TorchGraph, model: onnx.ModelProto, samples: Offers, symmetric: bool
 ) -> onnx.ModelProto:
     """All in INT8 if these weights bear it; else with the first layers in floating point."""
     whole = to_int8(model, samples, symmetric)
-    if part.robust_from is None:
+    if graph.robust_from is None:
         return whole
     engine = CpuEngine((with_fp16_rounding(whole) if symmetric else whole).SerializeToString())
     found, expected = (
         [value for sample in samples[:2] for value in runner.run(sample).values()]
-        for runner in (engine, Eager(part))
+        for runner in (engine, EagerEngine(graph))
     )
     if (error := relative_error(found, expected)) <= _BEARABLE:
         return whole
@@ -196,8 +200,8 @@ def _calibrated(
         "all in INT8 these weights lose too much (relative error %.2f), so the layers before %s "
         "stay in floating point",
         error,
-        part.robust_from,
+        graph.robust_from,
     )
     names = (node.name for node in model.graph.node)
-    first = list(takewhile(lambda name: f"/{part.robust_from}/" not in name, names))
+    first = list(takewhile(lambda name: f"/{graph.robust_from}/" not in name, names))
     return to_int8(model, samples, symmetric, keep=first)

@@ -129,7 +129,7 @@ def with_lstm_products(model: Chong) -> Chong:
     return with_parts(model, convlstm_scene=_LstmByProducts(model.convlstm_scene))
 
 
-class GazeGraph(nn.Module):
+class ChongGraph(nn.Module):
     def __init__(self, model: Chong) -> None:
         super().__init__()
         self.model = with_parts(model, conv4=_Gain(model.conv4))

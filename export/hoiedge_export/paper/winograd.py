@@ -53,7 +53,7 @@ def _as_product(conv: nn.Conv2d, norm: nn.BatchNorm2d) -> nn.Linear:
     return linear
 
 
-class _Block(nn.Module):
+class _WinogradBlock(nn.Module):
     """A bottleneck without stride, on one image's pixels as rows."""
 
     weight: Tensor
@@ -81,11 +81,11 @@ class _Block(nn.Module):
         return cast(Tensor, (self.widen(mixed) + rows).relu())
 
 
-class _Stage(nn.Module):
+class _WinogradStage(nn.Module):
     def __init__(self, stage: nn.Sequential) -> None:
         super().__init__()
         self.strided, *rest = stage
-        self.rest = nn.ModuleList(map(_Block, rest))
+        self.rest = nn.ModuleList(map(_WinogradBlock, rest))
 
     def forward(self, maps: Tensor) -> Tensor:
         maps = cast(Tensor, self.strided(maps))
@@ -101,4 +101,4 @@ def with_winograd(backbone: Backbone) -> Backbone:
     resnet = backbone.resnet
     if not isinstance(resnet.layer3[0], Bottleneck):
         return backbone
-    return with_parts(backbone, resnet=with_parts(resnet, layer3=_Stage(resnet.layer3)))
+    return with_parts(backbone, resnet=with_parts(resnet, layer3=_WinogradStage(resnet.layer3)))

@@ -7,8 +7,8 @@ from hoiedge.bundles.manifest import DetectorSpec, Graph, Resize
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.detection.detector import prepare
 from hoiedge.sources.recorded import read_frames
-from hoiedge_export.detectors.candidate import dimensions
 from hoiedge_export.detectors.transformers import TransformersDetector
+from hoiedge_export.detectors.wrapped import dimensions
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8
 from hoiedge_export.weightless import WeightStripper
 

@@ -47,7 +47,7 @@ _OFFERED = ("entity_regions", "pair_regions", "pairs", "people", "masks", "heatm
 
 
 @dataclass(frozen=True)
-class Cached:
+class CachedKeyframe:
     """A labelled keyframe."""
 
     moment: Moment
@@ -71,7 +71,7 @@ class Cached:
 @dataclass(frozen=True)
 class CachedClip:
     clip: Clip
-    keyframes: tuple[Cached, ...]
+    keyframes: tuple[CachedKeyframe, ...]
 
 
 def _mirrored(entity: Entity, width: int) -> Entity:
@@ -176,8 +176,8 @@ class FeatureCache:
 
 
 def _in_runs(clip: Clip, files: Sequence[tuple[Moment, Path]], rate: float) -> CachedClip:
-    keyframes: list[Cached] = []
+    keyframes: list[CachedKeyframe] = []
     for moment, path in files:
         goes_on = keyframes and moment.time - keyframes[-1].moment.time <= longest_pause(rate)
-        keyframes.append(Cached(moment, path, keyframes[-1].history + 1 if goes_on else 0))
+        keyframes.append(CachedKeyframe(moment, path, keyframes[-1].history + 1 if goes_on else 0))
     return CachedClip(clip, tuple(keyframes))

@@ -27,9 +27,9 @@ from hoiedge_export.paper.weights import Weights, load_backbone
 from hoiedge_export.training.features import CachedClip, FeatureCache
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.recipe import Recipe, with_vocabularies
-from hoiedge_export.training.runs import FORMAT, Record, Run
-from hoiedge_export.training.start import Earlier, backbone_file, carry_over, new_model
-from hoiedge_export.training.windows import Example, examples_of
+from hoiedge_export.training.runs import FORMAT, Run, RunSettings
+from hoiedge_export.training.start import EarlierModel, backbone_file, carry_over, new_model
+from hoiedge_export.training.windows import LabelledWindow, examples_of
 
 log = logging.getLogger("hoiedge.train")
 
@@ -45,14 +45,14 @@ def choose_device(name: str) -> torch.device:
 
 
 @dataclass(frozen=True)
-class Job:
+class Training:
     training: Dataset
     validation: Dataset | None
     recipe: Recipe
     target: Path
     perception: Perception
     precisions: Collection[str]
-    earlier: Earlier | None = None
+    earlier: EarlierModel | None = None
     device: str = "auto"
     skip_bad: bool = False
 
@@ -92,7 +92,7 @@ class Job:
             ),
             "start": self.earlier.digest if self.earlier else "",
         }
-        run.begin(Record(FORMAT, recipe, config, digests))
+        run.begin(RunSettings(FORMAT, recipe, config, digests))
         for horizon, own in videos.items():
             count = sum(map(len, own))
             log.info("training for %s on %s: %d windows", horizon_name(horizon), device, count)
@@ -161,7 +161,9 @@ def _digest(items: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(items)).encode()).hexdigest()
 
 
-def _videos(clips: Sequence[CachedClip], recipe: Recipe, horizon: float) -> list[list[Example]]:
+def _videos(
+    clips: Sequence[CachedClip], recipe: Recipe, horizon: float
+) -> list[list[LabelledWindow]]:
     return [own for clip in clips if (own := examples_of(clip, recipe.window, horizon))]
 
 

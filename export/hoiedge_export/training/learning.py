@@ -13,12 +13,12 @@ from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.training.loop import History, fit
 from hoiedge_export.training.loss import class_weights, focal_loss, one_against_rest
 from hoiedge_export.training.recipe import Recipe
-from hoiedge_export.training.windows import Example, draw_epoch, run_windows
+from hoiedge_export.training.windows import LabelledWindow, draw_epoch, run_windows
 
 
 class Learner:
     def __init__(
-        self, model: Transformer, recipe: Recipe, videos: Sequence[Sequence[Example]]
+        self, model: Transformer, recipe: Recipe, videos: Sequence[Sequence[LabelledWindow]]
     ) -> None:
         """With `recipe.gaze` off, the model is made blind to gaze for good."""
         self._model, self._recipe, self._videos = model, recipe, videos
@@ -30,7 +30,7 @@ class Learner:
         if not recipe.gaze:
             model.conv_gaze.requires_grad_(False).get_parameter("0.weight").zero_()
 
-    def loss(self, batch: Sequence[Example]) -> Tensor:
+    def loss(self, batch: Sequence[LabelledWindow]) -> Tensor:
         config = self._model.config
         if not self._recipe.gaze:
             # Its norms would otherwise learn to divide by a deviation of 0.
@@ -48,7 +48,7 @@ class Learner:
         lasting = torch.tensor(np.flatnonzero(~gone)).to(self._device)
         return (focal_loss(logits[lasting], truth, self._recipe.gamma) * self._weights).mean()
 
-    def score(self, examples: Sequence[Example]) -> Scorer:
+    def score(self, examples: Sequence[LabelledWindow]) -> Scorer:
         """As `hoiedge eval` does in oracle mode."""
         config, step = self._model.config, 4 * self._recipe.batch
         terms = Terms(config.classes, config.predicates)
@@ -68,7 +68,7 @@ class Learner:
 
     def fit(
         self,
-        validation: Sequence[Example] = (),
+        validation: Sequence[LabelledWindow] = (),
         checkpoint: Path | None = None,
         on_epoch: Callable[[History], object] | None = None,
     ) -> History:
@@ -80,7 +80,7 @@ class Learner:
             scores = self.score(validation).scores()
             return {"mAP": scores.map_full or 0, "F1": scores.person.f1 or 0}
 
-        def epoch(rng: np.random.Generator) -> list[list[Example]]:
+        def epoch(rng: np.random.Generator) -> list[list[LabelledWindow]]:
             return draw_epoch(self._videos, rng, recipe.batch, recipe.windows, recipe.flip)
 
         return fit(self._model, recipe.schedule, epoch, self.loss, validate, checkpoint, on_epoch)

@@ -18,7 +18,7 @@ from hoiedge_export.training.recipe import Recipe
 FORMAT = 1
 
 
-class Record(msgspec.Struct, frozen=True):
+class RunSettings(msgspec.Struct, frozen=True):
     """All that a run's weights depend on."""
 
     format: int
@@ -27,7 +27,7 @@ class Record(msgspec.Struct, frozen=True):
     digests: dict[str, str]
     """Of the backbone, the labels, the features and the weights that it started from."""
 
-    def differences(self, other: "Record") -> list[str]:
+    def differences(self, other: "RunSettings") -> list[str]:
         mine, theirs = (
             {**asdict(r.recipe), **r.digests, "vocabulary": (r.config.classes, r.config.predicates)}
             for r in (self, other)
@@ -50,24 +50,24 @@ class Run:
     def exists(self) -> bool:
         return self._path.exists()
 
-    def record(self) -> Record:
+    def settings(self) -> RunSettings:
         try:
-            record = msgspec.json.decode(read_text(self._path), type=Record)
+            settings = msgspec.json.decode(read_text(self._path), type=RunSettings)
         except msgspec.DecodeError as error:
             raise InputError(f"{self._path} is damaged or of another format: {error}") from error
-        if record.format != FORMAT:
-            raise InputError(f"{self._path} has format {record.format}; upgrade hoiedge")
-        return record
+        if settings.format != FORMAT:
+            raise InputError(f"{self._path} has format {settings.format}; upgrade hoiedge")
+        return settings
 
-    def begin(self, record: Record) -> None:
+    def begin(self, settings: RunSettings) -> None:
         """Checkpoints that are there already must be those of the same run."""
         begun = self.exists() and any(self.folder.glob("*.pt"))
-        if begun and (changed := record.differences(self.record())):
+        if begun and (changed := settings.differences(self.settings())):
             raise UsageError(
                 f"{self.folder} holds a run that differs in: {', '.join(changed)}; "
                 "delete that folder, or name another --output"
             )
-        self._write(self._path, record)
+        self._write(self._path, settings)
 
     def checkpoint(self, horizon: float) -> Path:
         return self.folder / f"horizon_{horizon:g}.pt"
@@ -75,7 +75,7 @@ class Run:
     def model(self, horizon: float) -> Transformer:
         if not (path := self.checkpoint(horizon)).exists():
             raise InputError(f"{path} is missing; finish that run first")
-        model = Transformer(self.record().config)
+        model = Transformer(self.settings().config)
         model.load_state_dict(read_checkpoint(path)["model"])
         return model.eval()
 

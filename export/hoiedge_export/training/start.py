@@ -28,7 +28,7 @@ def backbone_file(name: str) -> Path:
 
 
 @dataclass(frozen=True)
-class Earlier:
+class EarlierModel:
     """A model to fine-tune."""
 
     recipe: Recipe
@@ -39,7 +39,7 @@ class Earlier:
     """The digest of the backbone that it was trained on, where that is known."""
 
     @classmethod
-    def open(cls, path: Path) -> "Earlier":
+    def open(cls, path: Path) -> "EarlierModel":
         """A bundle of `hoiedge train` or its working folder, or one of the authors' `.pt` files."""
         if path.is_file():
             config = load_transformer(path).config
@@ -51,14 +51,14 @@ class Earlier:
                 f"{path} cannot be fine-tuned: name a .training folder of `hoiedge train`, "
                 "or a checkpoint such as f0_final.pt"
             )
-        record = run.record()
-        done = [h for h in record.recipe.horizons if run.checkpoint(h).exists()]
+        settings = run.settings()
+        done = [h for h in settings.recipe.horizons if run.checkpoint(h).exists()]
         if not done:
             raise InputError(f"{run.folder} has no checkpoint yet; finish that run first")
         digest = "".join(sha256(run.checkpoint(horizon))[:16] for horizon in done)
         models = {horizon: partial(run.model, horizon) for horizon in done}
-        recipe = replace(record.recipe, epochs=Recipe.epochs, batch=Recipe.batch, windows=None)
-        return cls(recipe, record.config, models, digest, record.digests["backbone"])
+        recipe = replace(settings.recipe, epochs=Recipe.epochs, batch=Recipe.batch, windows=None)
+        return cls(recipe, settings.config, models, digest, settings.digests["backbone"])
 
     def nearest(self, horizon: float) -> Transformer:
         return self.models[min(self.models, key=lambda other: abs(other - horizon))]()

@@ -13,14 +13,14 @@ from hoiedge.formats.datasets.labelled import Moment
 from hoiedge.relations.keyframe import PairKey
 from hoiedge.relations.window import Members, Window, WindowIndex
 from hoiedge_export.paper.transformer import Transformer
-from hoiedge_export.training.features import Cached, CachedClip
+from hoiedge_export.training.features import CachedClip, CachedKeyframe
 
 
 @dataclass(frozen=True)
-class Example:
+class LabelledWindow:
     """A window, and the moment whose labels it is to predict."""
 
-    keyframes: tuple[Cached, ...]
+    keyframes: tuple[CachedKeyframe, ...]
     later: Moment
     mirrored: bool = False
 
@@ -29,7 +29,7 @@ class Example:
         return self.keyframes[-1].moment
 
 
-def examples_of(clip: CachedClip, length: int, horizon: float) -> list[Example]:
+def examples_of(clip: CachedClip, length: int, horizon: float) -> list[LabelledWindow]:
     """A window for each keyframe that has a pair which still exists at the horizon."""
     examples = []
     for end, keyframe in enumerate(clip.keyframes, 1):
@@ -37,17 +37,17 @@ def examples_of(clip: CachedClip, length: int, horizon: float) -> list[Example]:
             _, gone = labels_of(_pair_keys(keyframe.read(False, "pairs")), later, ())
             if not gone.all():
                 start = end - min(length, keyframe.history + 1)
-                examples.append(Example(clip.keyframes[start:end], later))
+                examples.append(LabelledWindow(clip.keyframes[start:end], later))
     return examples
 
 
 def draw_epoch(
-    videos: Sequence[Sequence[Example]],
+    videos: Sequence[Sequence[LabelledWindow]],
     rng: np.random.Generator,
     batch: int,
     each: int | None,
     flip: bool,
-) -> list[list[Example]]:
+) -> list[list[LabelledWindow]]:
     """`each` windows of every video, spread so evenly that a batch holds as many videos as it can.
 
     Windows of one video are so alike that batches of them make the model learn it by heart.
@@ -57,7 +57,7 @@ def draw_epoch(
         rows, start = rng.permutation(len(video))[:each], rng.random()
         placed += [((k + start) / len(rows), video[row]) for k, row in enumerate(rows)]
     placed.sort(key=lambda item: item[0])
-    drawn = [Example(e.keyframes, e.later, flip and rng.random() < 0.5) for _, e in placed]
+    drawn = [LabelledWindow(e.keyframes, e.later, flip and rng.random() < 0.5) for _, e in placed]
     return [drawn[first : first + batch] for first in range(0, len(drawn), batch)]
 
 
@@ -68,7 +68,7 @@ def _pair_keys(tensors: dict[str, Array]) -> list[PairKey]:
 class _Keyframes:
     """A batch's distinct keyframes. Tokens are numbered from 1, since 0 stands for "absent"."""
 
-    def __init__(self, examples: Sequence[Example], classes: Sequence[str]) -> None:
+    def __init__(self, examples: Sequence[LabelledWindow], classes: Sequence[str]) -> None:
         distinct = {(k.path, e.mirrored): k for e in examples for k in e.keyframes}
         loaded = {key: keyframe.read(key[1]) for key, keyframe in distinct.items()}
         self.most = max(len(tensors.get("pairs", ())) for tensors in loaded.values())
@@ -103,7 +103,7 @@ class _Keyframes:
 
 
 def run_windows(
-    model: Transformer, examples: Sequence[Example]
+    model: Transformer, examples: Sequence[LabelledWindow]
 ) -> tuple[Tensor, list[list[PairKey]]]:
     """Logits [P, predicates] for the pairs of each window's last keyframe, and those pairs."""
     config, device = model.config, model.obj_embed.weight.device

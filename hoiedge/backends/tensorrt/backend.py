@@ -35,7 +35,7 @@ class Receipt(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Accepted:
+class AcceptedEngine:
     file: Path
     difference: float
     """From the FP32 graph; see `verify.difference`."""
@@ -47,7 +47,7 @@ class TensorRtBackend:
     def __init__(self, gpu: Gpu, rebuild: bool = False) -> None:
         import_onnxruntime()  # engines are checked against it
         self.description = f"TensorRT {gpu.version} on {gpu.name}"
-        self.accepted: dict[str, Accepted] = {}
+        self.accepted: dict[str, AcceptedEngine] = {}
         """By the name of each ONNX file loaded so far."""
         major, minor = gpu.capability
         maker = re.sub(r"[^\w.]+", "-", f"{gpu.name} sm{major}{minor} tensorrt {gpu.version}")
@@ -81,7 +81,7 @@ class TensorRtBackend:
         except (OSError, msgspec.DecodeError, Unloadable) as error:
             log.debug("not using %s: %s", file, error)
             return None
-        self.accepted[signature.name] = Accepted(file, receipt.difference)
+        self.accepted[signature.name] = AcceptedEngine(file, receipt.difference)
         return engine
 
     def _build(
@@ -97,7 +97,7 @@ class TensorRtBackend:
             draft.write_bytes(plan)
         with atomic(file.with_suffix(".json")) as draft:
             draft.write_bytes(msgspec.json.encode(receipt))
-        self.accepted[signature.name] = Accepted(file, difference)
+        self.accepted[signature.name] = AcceptedEngine(file, difference)
         return engine
 
 

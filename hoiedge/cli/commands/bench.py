@@ -81,7 +81,7 @@ def bench(
     from hoiedge.bench.agreement import agreement
     from hoiedge.bench.measure import measure
     from hoiedge.bench.report import Comparison, Report, SceneSize, print_report
-    from hoiedge.bench.scene import Scene
+    from hoiedge.bench.scene import GeneratedScene
     from hoiedge.bench.seeded import seeded_paper
     from hoiedge.bundles.manifest import PRECISIONS
     from hoiedge.bundles.starter import open_model
@@ -115,7 +115,7 @@ def bench(
         workload = workloads.recorded(source, seconds, given, threads)
     else:
         counts = 2 if people is None else people, 3 if objects is None else objects
-        scene = Scene(*counts, manifest.relations.classes)
+        scene = GeneratedScene(*counts, manifest.relations.classes)
         heatmaps = not (whole if gaze is None else gaze)
         workload = workloads.generated(
             scene, seconds, settings.keyframe_rate, window, detect, heatmaps

@@ -12,7 +12,7 @@ from hoiedge.cli.options import choices, parse_horizons, parse_names
 from hoiedge.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
-    from hoiedge_export.detectors.candidate import Candidate
+    from hoiedge_export.detectors.wrapped import WrappedDetector
 
 app = typer.Typer(name="export", help="Make a model bundle.", no_args_is_help=True)
 
@@ -41,7 +41,7 @@ def _check(output: Path) -> None:
 
 def _load_detector(
     option: str, source: str | None, classes: str | None, size: str | None = None
-) -> "Candidate | None":
+) -> "WrappedDetector | None":
     from hoiedge_export.detectors.pack import load_detector
 
     if source is None:

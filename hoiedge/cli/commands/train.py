@@ -104,11 +104,11 @@ def train(
     with needs_extra("export", "training"):
         from hoiedge_export.assembly import Perception
         from hoiedge_export.detectors.pack import load_detector
-        from hoiedge_export.training.job import Job
+        from hoiedge_export.training.job import Training
         from hoiedge_export.training.recipe import SIZES, steady_rate
-        from hoiedge_export.training.start import Earlier
+        from hoiedge_export.training.start import EarlierModel
 
-    earlier = Earlier.open(start) if start else None
+    earlier = EarlierModel.open(start) if start else None
     if (recipe := earlier.recipe if earlier else SIZES.get((size or "edge").lower())) is None:
         raise UsageError(f"--size takes {' or '.join(SIZES)}, not {size!r}")
     labelled = splits["training"].rate()
@@ -125,5 +125,5 @@ def train(
     spec = bundle.manifest.gaze
     perception = Perception(bundle, own, None, "base" if spec else None, bool(spec and spec.always))
     data = splits["training"], splits.get("validation")
-    Job(*data, recipe, output, perception, precisions, earlier, device, skip_bad).run()
+    Training(*data, recipe, output, perception, precisions, earlier, device, skip_bad).run()
     print(f"wrote {output}")

@@ -28,7 +28,7 @@ _LEAST_EXAMPLES = 10
 
 
 @dataclass(frozen=True)
-class Example:
+class AttentionSample:
     episode: Episode
     row: int
     intention: int
@@ -55,7 +55,7 @@ def attended(frame: Frame, cues: Cues) -> Sights | None:
     return gazed(frame, cues)
 
 
-def fit_links(model: IntentModel, examples: Sequence[Example]) -> Links | None:
+def fit_links(model: IntentModel, examples: Sequence[AttentionSample]) -> Links | None:
     """An intention is about the classes in its name or, failing that, those usually in focus."""
     classes = Vocabulary(model.classes)
     links = []
@@ -84,7 +84,7 @@ def _named(intention: str, classes: Vocabulary) -> set[str]:
     return {classes.names[row] for row in map(classes.find, phrases) if row is not None}
 
 
-def _focus(example: Example) -> str | None:
+def _focus(example: AttentionSample) -> str | None:
     """The class of the object nearest to the attention, or to a hand if that is unknown."""
     sight, objects = example.sight, example.frame.objects
     if sight is None or not objects:
@@ -99,7 +99,10 @@ def _distances(sight: Sights) -> Floats:
 
 
 def fit_attention(
-    model: IntentModel, examples: Sequence[Example], weight: float, describe: Describer | None
+    model: IntentModel,
+    examples: Sequence[AttentionSample],
+    weight: float,
+    describe: Describer | None,
 ) -> IntentModel:
     """The model with those terms added that the examples' attention allows."""
     sighted = [(example, example.sight) for example in examples if example.sight]
@@ -117,7 +120,7 @@ def fit_attention(
     )
 
 
-Sighted = Sequence[tuple[Example, Sights]]
+Sighted = Sequence[tuple[AttentionSample, Sights]]
 
 
 def _fit_direction(

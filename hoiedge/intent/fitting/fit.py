@@ -8,7 +8,7 @@ import numpy as np
 from hoiedge.core.labels import Vocabulary
 from hoiedge.errors import InputError
 from hoiedge.intent.energy import Describer
-from hoiedge.intent.fitting.attention import Example, fit_attention, fit_links
+from hoiedge.intent.fitting.attention import AttentionSample, fit_attention, fit_links
 from hoiedge.intent.fitting.episodes import Episode, thinned
 from hoiedge.intent.graphs import course_of, fit_graphs
 from hoiedge.intent.model import IntentModel
@@ -53,7 +53,7 @@ def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> Inten
     for episode, own in zip(episodes, labels, strict=True):
         # A short intention keeps its first frame, however the sampling falls.
         rows = np.union1d(thinned(episode.times, _SAMPLING), np.flatnonzero(np.diff(own)) + 1)
-        examples += [Example(episode, row, own[row]) for row in rows.tolist()]
+        examples += [AttentionSample(episode, row, own[row]) for row in rows.tolist()]
     weight = weight_of(max(period, _SAMPLING))
     known = [example for example in examples if example.intention >= 0]
     targets = np.array([example.intention for example in known])

@@ -13,7 +13,7 @@ Size = tuple[int, int]
 
 
 @dataclass(frozen=True)
-class Candidate:
+class WrappedDetector:
     model: onnx.ModelProto
     """In FP32."""
     labels: tuple[str, ...]
