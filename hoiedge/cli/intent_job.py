@@ -115,7 +115,7 @@ def _summarise(decisions: Sequence[Decision]) -> None:
     for _, run in groupby(decisions, lambda pair: pair[1] and (pair[1].intention, pair[1].task)):
         stretch = list(run)
         (start, _), (end, intent) = stretch[0], stretch[-1]
-        print(f"{start:8.2f} to {end:7.2f} s  {intent or 'nobody'}")
+        print(f"{start:8.2f} to {end:7.2f} s  {intent or 'nobody, or none of these tasks'}")
     intents = [intent for _, intent in decisions if intent]
     if unused := [t for t in TERMS if intents and all(t in intent.left_out for intent in intents)]:
         print(f"terms left out throughout: {', '.join(unused)}")

@@ -1,6 +1,7 @@
 """From one person's frames to their intents: at once, after a fixed lag, or in hindsight."""
 
 import math
+from bisect import bisect_right
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
@@ -12,8 +13,10 @@ from hoiedge.errors import InputError, UsageError
 from hoiedge.intent.cues import CueReader
 from hoiedge.intent.energy import Describer, Energy, Evidence
 from hoiedge.intent.frames import Frame
+from hoiedge.intent.handling import MEMORY
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.network import log_softmax
+from hoiedge.intent.restart import RestartingEnergy
 from hoiedge.intent.search import WIDTH, Lattice, Search
 from hoiedge.intent.terms import TERMS
 from hoiedge.results import Intent
@@ -24,9 +27,11 @@ _PATIENCE = 5 / TRUST
 """In a stream, the most energy by which a task can fall behind."""
 _LONGEST_STEP = 2.0
 """Seconds. A longer absence says no more about what the person does on returning."""
+_LOOK_AHEAD = MEMORY / 2
+"""Seconds. The running means of that much later are centred on a frame."""
 
 Decision = tuple[float, Intent | None]
-"""A frame's time, and None if nobody was in it."""
+"""A frame's time; the intent is None if nobody was in it, or they did none of the tasks."""
 
 
 class Recogniser:
@@ -56,12 +61,15 @@ class Decoder:
         lag: float = 0,
         width: int = WIDTH,
         terms: Collection[str] = TERMS,
+        closed_set: bool = False,
     ) -> None:
+        """With `closed_set`, the person is taken to do one of the tasks, however unlike it."""
         if not lag >= 0:
             raise UsageError(f"the lag is {lag}; give 0 or more seconds")
         self._model = recogniser.model
-        self._energy = recogniser.energy
+        self._energy = RestartingEnergy(recogniser.energy)
         self._lag = lag
+        self._closed_set = closed_set
         self._terms = frozenset(terms) & frozenset(self._model.terms)
         self._cues = CueReader()
         self._search = Search(recogniser.lattice, width)
@@ -107,9 +115,15 @@ class Decoder:
         task, belief = int(beliefs.argmax()), float(beliefs.max())
         path = deque(self._search.trace(task))
         decisions: list[Decision] = []
+        seen = [(time, evidence) for time, evidence in self._pending if evidence]
         while self._pending and self._pending[0][0] <= until:
             time, evidence = self._pending.popleft()
-            intent = self._intent(evidence, task, belief, *path.popleft()) if evidence else None
+            intent = None
+            if evidence:
+                slot, point = path.popleft()
+                _, later = seen[bisect_right(seen, time + _LOOK_AHEAD, key=lambda s: s[0]) - 1]
+                if self._closed_set or not later.unlike[task]:
+                    intent = self._intent(evidence, task, belief, slot, point)
             decisions.append((time, intent))
         self._search.keep(len(path))
         return decisions

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.core.arrays import Floats, Ints
+from hoiedge.core.arrays import Array, Floats, Ints
 from hoiedge.core.labels import Vocabulary
 from hoiedge.intent.cues import Cues
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.model import IntentModel, Links
 from hoiedge.intent.network import Network
+from hoiedge.intent.novelty import novelty_from_motion, summarise
 from hoiedge.intent.scene import Scene, Sights, gazed
 from hoiedge.intent.skeleton import unit
 
@@ -56,6 +57,8 @@ class Candidates:
 class Evidence:
     energies: dict[str, Floats]
     """[L, P] or [L, 1] for those of pose, patch, direction and motion that the frame allows."""
+    unlike: Array
+    """[tasks]: whether the person's recent past is unlike each task's training recordings."""
     candidates: Candidates | None = None
     sights: Sights | None = None
     history: Floats | None = None
@@ -85,6 +88,9 @@ class Energy:
         self._model = model
         self._describe = describe
         self._classes = Vocabulary(model.classes)
+        self._novelty = model.novelty or novelty_from_motion(
+            model.motion, len(model.tasks), len(model.classes)
+        )
 
     def weigh(self, frame: Frame, cues: Cues) -> Evidence:
         model = self._model
@@ -115,7 +121,9 @@ class Energy:
         history = (
             model.history.energies(past) if model.history and model.history.sees(past) else None
         )
-        return Evidence(energies, self.candidates(frame, sights), sights, history, frame.facing)
+        unlike = self._novelty.unlike(summarise(frame, cues, self._classes))
+        candidates = self.candidates(frame, sights)
+        return Evidence(energies, unlike, candidates, sights, history, frame.facing)
 
     def candidates(self, frame: Frame, sights: Sights | None) -> Candidates | None:
         links = self._model.links

@@ -12,7 +12,9 @@ from hoiedge.intent.frames import Frame
 MEMORY = 30.0
 """Seconds over which the past fades."""
 PER_OBJECT = 12
-_SINCE = 9
+PRESENT, TOUCHED_OR_MOVED, RESHAPED = 0, [1, 2, 4, 5, 6], slice(7, None)
+"""Columns among an object's features. The last are its lifting, change of size and containment."""
+ARRANGEMENT = 9
 
 
 class Trend:
@@ -45,7 +47,7 @@ class Handled:
 class Handling:
     def __init__(self) -> None:
         self._tracks: dict[int, tuple[float, Trend]] = {}
-        self._since: Floats = np.full(_SINCE, np.nan)
+        self._since: Floats = np.full(ARRANGEMENT, np.nan)
 
     def update(self, frame: Frame, places: Floats, side: float, step: float) -> Handled:
         """`places` are [3, 2] pixels of head and hands, and `side` is the head's."""

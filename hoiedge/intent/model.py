@@ -14,6 +14,7 @@ from hoiedge.errors import BundleError
 from hoiedge.intent.gaussians import Dynamics, Gaussians
 from hoiedge.intent.graphs import TaskGraph
 from hoiedge.intent.network import Network
+from hoiedge.intent.novelty import Novelty
 
 FORMAT = 1
 
@@ -53,6 +54,8 @@ class IntentModel:
     dynamics: Dynamics | None = None
     motion: Network | None = None
     history: Network | None = None
+    novelty: Novelty | None = None
+    """Not a term: it tells when none of the tasks is being done. Early models lack it."""
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -19,6 +19,12 @@ def recogniser(model):
     return Recogniser(model, colours)
 
 
+def always(recogniser, frames, lag=math.inf):
+    """Decisions that are never null for being unlike the training."""
+    decoder = Decoder(recogniser, lag, closed_set=True)
+    return [decision for frame in frames for decision in decoder.push(frame)] + decoder.finish()
+
+
 def in_a_row(frames):
     return [replace(frame, time=number / 10) for number, frame in enumerate(frames)]
 
@@ -51,7 +57,9 @@ def test_a_frame_is_decided_after_the_lag_from_what_came_before(recogniser, scen
     ],
 )
 def test_the_output_names_the_terms_that_lack_inputs(recogniser, scenes, lack, left_out):
-    *_, (_, intent) = recogniser.run(replace(frame, **lack) for frame in scenes[12].frames[:8])
+    *_, (_, intent) = always(
+        recogniser, (replace(frame, **lack) for frame in scenes[12].frames[:8])
+    )
     assert set(intent.left_out) == left_out
     assert (intent.direction is None) == ("direction" in left_out)
     if "depth" in lack:
@@ -65,7 +73,8 @@ def test_any_joints_may_be_missing(recogniser, scenes):
             replace(f, skeleton=np.where(random.random((16, 1)) < share, np.nan, f.skeleton))
             for f in scenes[13].frames
         ]
-        for frame, (_, intent) in zip(frames, recogniser.run(frames), strict=True):
+        decisions = recogniser.run(frames) if share < 0.5 else always(recogniser, frames)
+        for frame, (_, intent) in zip(frames, decisions, strict=True):
             assert (intent is not None) == frame.occupied
             assert intent is None or 0 < intent.confidence <= 1
 
@@ -83,7 +92,7 @@ def test_a_person_who_leaves_has_no_intent_until_they_return(recogniser, scenes,
 def test_a_stream_notices_a_new_task_however_long_the_old_one_ran(model, scenes):
     tea, sugar = scenes[1].frames, scenes[3].frames
     recogniser = Recogniser(replace(model, history=None), colours)
-    intents = [intent for _, intent in recogniser.run(in_a_row(tea * 12 + sugar * 3), lag=0)]
+    intents = [intent for _, intent in always(recogniser, in_a_row(tea * 12 + sugar * 3), 0)]
     assert intents[len(tea) * 12 - 1].task == "make_tea"
     assert intents[-1].task == "add_sugar"
 

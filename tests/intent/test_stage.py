@@ -107,5 +107,6 @@ def test_intents_last_between_keyframes_and_go_with_the_track(recogniser, scenes
 def test_a_gaze_that_leaves_the_picture_gives_no_point(recogniser, scenes):
     _, result = next(as_results(scenes[12]))
     person = replace(result.entities[0], gaze=Gaze((5, 5), (1, 0, 0), in_frame=0.1))
-    (seen,) = Driver(recogniser).update(replace(result, entities=(person,))).entities
+    result = replace(result, entities=(person, *result.entities[1:]))
+    seen = Driver(recogniser).update(result).entities[0]
     assert (seen.intent.pixel, seen.intent.direction) == (None, (1, 0, 0))

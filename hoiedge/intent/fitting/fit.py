@@ -10,9 +10,11 @@ from hoiedge.errors import InputError
 from hoiedge.intent.energy import Describer
 from hoiedge.intent.fitting.attention import AttentionSample, fit_attention, fit_links
 from hoiedge.intent.fitting.episodes import Episode, thinned
+from hoiedge.intent.fitting.novelty import fit_novelty
 from hoiedge.intent.graphs import course_of, fit_graphs
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.network import Network, balanced, fit_classifier
+from hoiedge.intent.novelty import Novelty, summarise
 from hoiedge.intent.search import weight_of
 
 ANY_TASK = "any"
@@ -61,6 +63,7 @@ def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> Inten
     poses = np.array([example.cues.pose for example in known])
     motions = np.array([example.cues.motion.vector(classes) for example in known])
     count = len(intentions)
+    history, novelty = _fit_tasks(episodes, task_of, classes, len(tasks))
     model = replace(
         model,
         pose=fit_classifier(poses, targets, weights, count, _PENALTIES["pose"]),
@@ -68,7 +71,8 @@ def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> Inten
         motion=fit_classifier(
             motions, targets, balanced(targets, weight), count, _PENALTIES["motion"], [64]
         ),
-        history=_fit_history(episodes, task_of, classes, len(tasks)) if len(tasks) > 1 else None,
+        history=history,
+        novelty=novelty,
     )
     return fit_attention(replace(model, links=fit_links(model, known)), examples, weight, describe)
 
@@ -79,17 +83,23 @@ def _row(tasks: tuple[str, ...], task: str | None) -> int:
     return tasks.index(task)
 
 
-def _fit_history(
+def _fit_tasks(
     episodes: Sequence[Episode], task_of: Sequence[int], classes: Vocabulary, tasks: int
-) -> Network | None:
-    """From every beginning of each episode, the longer ones counting for more."""
-    features, targets, weights = [], [], []
-    for episode, task in zip(episodes, task_of, strict=True):
+) -> tuple[Network | None, Novelty]:
+    """The history term and the novelty test. An episode's later moments count for more."""
+    features, summaries, targets, weights, groups = [], [], [], [], []
+    subjects = [episode.subject for episode in episodes]
+    for number, (episode, task) in enumerate(zip(episodes, task_of, strict=True)):
         if task >= 0:
             rows = np.union1d(thinned(episode.times, 0.5), [len(episode.frames) - 1])
             features += [episode.cues[row].history.vector(classes) for row in rows]
+            summaries += [summarise(episode.frames[k], episode.cues[k], classes) for k in rows]
             targets += [task] * len(rows)
             weights += list((rows + 1) / (rows + 1).sum())
-    return fit_classifier(
-        np.array(features), np.array(targets), np.array(weights), tasks, _PENALTIES["history"]
-    )
+            by_subject = episode.subject and len(set(subjects)) > 1
+            groups += [subjects.index(episode.subject) if by_subject else number] * len(rows)
+    labels, shares = np.array(targets), np.array(weights)
+    novelty = fit_novelty(summaries, labels, shares, np.unique(groups, return_inverse=True)[1])
+    if tasks == 1:
+        return None, novelty
+    return fit_classifier(np.array(features), labels, shares, tasks, _PENALTIES["history"]), novelty

@@ -11,6 +11,7 @@ from hoiedge.intent.decoding import Decoder, Recogniser
 from hoiedge.intent.energy import Evidence
 from hoiedge.intent.fitting.attention import attended
 from hoiedge.intent.fitting.episodes import Episode
+from hoiedge.intent.restart import RestartingEnergy
 from hoiedge.intent.scene import Sights
 from hoiedge.intent.terms import TERMS
 from hoiedge.results import Intent
@@ -20,7 +21,9 @@ REGRESSOR = "regressor alone"
 PAPER = "the paper's terms"
 WHOLE = "all terms"
 LAGS = {"all terms, 1 s lag": 1.0, "all terms, no lag": 0.0}
-MEASURES = ("intention", "task", "confidence", "point", "direction", "pixel")
+_DISTANCES = ("point", "direction", "pixel")
+MEASURES = ("intention", "task", "null", "confidence", *_DISTANCES)
+"""`null` is the share of the time without an intent. It counts as wrong in the accuracies."""
 
 _ABLATIONS = (
     ("pose",),
@@ -49,21 +52,23 @@ class Scores:
             method: {name: float(np.mean(row[name])) for name in MEASURES if row[name]}
             for method, row in self._values.items()
         }
-        if not any(set(row) - {"confidence"} for row in means.values()):
+        if not any(set(row) - {"null", "confidence"} for row in means.values()):
             raise InputError("nothing to score: no frame both shows a person and has a label")
         return {method: row for method, row in means.items() if row}
 
     def add(self, recogniser: Recogniser, episodes: Iterable[Episode]) -> None:
         for episode in episodes:
             pairs = list(zip(episode.frames, episode.cues, strict=True))
-            evidence = [recogniser.energy.weigh(frame, cues) for frame, cues in pairs]
+            energy = RestartingEnergy(recogniser.energy)
+            evidence = [energy.weigh(frame, cues) for frame, cues in pairs]
             truths = [attended(f, c) if f.attention and not f.gaze else None for f, c in pairs]
             self._baselines(recogniser.model.intentions, episode, evidence, truths)
             for method, terms, lag in self._methods(recogniser.model.terms):
-                decoder = Decoder(recogniser, lag, terms=terms)
+                # An ablation measures its terms, so it always answers.
+                decoder = Decoder(recogniser, lag, terms=terms, closed_set=terms is not TERMS)
                 steps = zip(episode.frames, evidence, strict=True)
                 decisions = [d for frame, e in steps for d in decoder.take(frame.time, e)]
-                intents = [intent for _, intent in decisions + decoder.finish() if intent]
+                intents = [intent for _, intent in decisions + decoder.finish()]
                 self._count(method, episode, intents, truths, len(recogniser.model.tasks) > 1)
 
     def _methods(self, present: Sequence[str]) -> Iterator[tuple[str, Sequence[str], float]]:
@@ -96,25 +101,28 @@ class Scores:
         self,
         method: str,
         episode: Episode,
-        intents: Sequence[Intent],
+        intents: Sequence[Intent | None],
         truths: Sequence[Sights | None],
         several_tasks: bool,
     ) -> None:
         row = self._values[method]
+        given = [intent for intent in intents if intent]
+        if method == WHOLE or method in LAGS:
+            row["null"].append(1 - len(given) / len(intents))
         if episode.task and several_tasks:
-            # In hindsight all frames agree; with no lag, this is the share of the time it is right.
-            row["task"].append(float(np.mean([intent.task == episode.task for intent in intents])))
-            row["confidence"].append(float(np.mean([intent.confidence for intent in intents])))
+            row["task"].append(sum(intent.task == episode.task for intent in given) / len(intents))
+            if given:
+                row["confidence"].append(float(np.mean([intent.confidence for intent in given])))
         for frame, intent, truth in zip(episode.frames, intents, truths, strict=True):
             if frame.intention:
-                row["intention"].append(intent.intention == frame.intention)
-            if truth:
+                row["intention"].append(bool(intent and intent.intention == frame.intention))
+            if truth and intent:
                 self._errors(method, truth, intent.point, intent.direction, intent.pixel)
 
     def _errors(self, method: str, truth: Sights, *found: object) -> None:
         """Distances in metres, between unit vectors and in pixels, wherever both are known."""
         wanted = truth.points, truth.directions, truth.pixels
-        for name, ours, theirs in zip(MEASURES[3:], found, wanted, strict=True):
+        for name, ours, theirs in zip(_DISTANCES, found, wanted, strict=True):
             if math.isfinite(error := float(np.linalg.norm(np.array(ours, float) - theirs))):
                 self._values[method][name].append(error)
 
