@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml $(wildcard kernels/*)
+OLD_AV := $(VENV)/av-17.0.0
+AV_TESTS := $(patsubst %,tests/sources/test_%.py,recorded pictures camera tls) \
+	tests/outputs/test_video.py tests/outputs/test_kinds.py
 
 .PHONY: run test lint venv
 
@@ -10,8 +13,13 @@ run: export CLIP = $(value VIDEO)
 run: $(VENV)/.run
 	@$(BIN)/hoiedge run "$${CLIP:?name a video: make run VIDEO=clip.mp4}" $(ARGS)
 
-test: lint
+test: lint $(OLD_AV)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(OLD_AV))" $(BIN)/pytest -n 2 $(AV_TESTS)
+
+# The oldest PyAV that pyproject.toml allows; the environment itself has the newest.
+$(OLD_AV): | $(BIN)/python
+	$(BIN)/pip install --quiet --no-deps --target $@ $(subst -,==,$(@F))
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check

@@ -242,7 +242,10 @@ class Result:
 
 @dataclass(frozen=True)
 class Status:
-    """`lost` is followed by `running` once the source is back; `ended` and `failed` are final."""
+    """`lost` is followed by `running` once the source is back; `ended` and `failed` are final.
+
+    `connecting` is reported only for a long wait, with what is being waited for.
+    """
 
     state: Literal["connecting", "running", "lost", "ended", "failed"]
     reason: str = ""

@@ -3,6 +3,14 @@ import os
 import pytest
 
 import hoiedge
+from tests.support import ROOT
+
+# A deprecation in the runtime fails a command that a test starts. This variable takes no patterns.
+os.environ["PYTHONWARNINGS"] = ",".join(
+    f"error::{kind}:{'.'.join(path.relative_to(ROOT).with_suffix('').parts)}"
+    for path in (ROOT / "hoiedge").rglob("*.py")
+    for kind in ("DeprecationWarning", "FutureWarning")
+)
 
 
 @pytest.fixture(scope="session")

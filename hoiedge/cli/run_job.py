@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 from time import monotonic, perf_counter
+from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
@@ -26,25 +27,38 @@ from hoiedge.zones import read_zones
 
 log = logging.getLogger(__name__)
 
+Value = TypeVar("Value")
+
 _GRACE = 5.0
 """Seconds after a signal in which another one changes nothing."""
 
 
 def gather(
-    locations: Sequence[str], names: Sequence[str], tracks: Path | None, zones: Sequence[Path]
+    locations: Sequence[str],
+    names: Sequence[str],
+    zones: Sequence[Path],
+    certificates: Sequence[str],
+    tracks: Path | None,
 ) -> list[Source]:
-    """One file of zones serves every source; several, and names, go in the sources' order."""
     count = len(locations)
-    if len(zones) not in (0, 1, count):
-        raise UsageError(f"give --zones once, or once for each of the {count} sources")
     if len(names) not in (0, count):
         raise UsageError(f"give --name once for each source: {count}, not {len(names)}")
-    drawn = [read_zones(path) for path in zones] or [()]
-    sources = [
-        Source(location, names[k] if names else "", drawn[k % len(drawn)])
-        for k, location in enumerate(locations)
-    ]
+    sources = map(
+        Source,
+        locations,
+        names or [""] * count,
+        _for_each("--zones", [read_zones(path) for path in zones] or [()], count),
+        [None] * count,
+        _for_each("--certificate", certificates or [""], count),
+    )
     return as_sources(sources, tracks)
+
+
+def _for_each(option: str, values: Sequence[Value], count: int) -> list[Value]:
+    """One value serves every source; several are taken in the sources' order."""
+    if len(values) not in (1, count):
+        raise UsageError(f"give {option} once, or once for each of the {count} sources")
+    return list(values) * (count // len(values))
 
 
 class RunJob(ExitStack):
@@ -139,7 +153,7 @@ class RunJob(ExitStack):
     def _changed(self, name: str, status: Status) -> None:
         log_status(name, status)
         self._tiles[name].change(status)
-        if status.state == "lost":
+        if status.state in ("lost", "connecting"):
             self._live.add(name)
         elif status.state == "running" and name in self._live:
             log.info("%s: connected", name)

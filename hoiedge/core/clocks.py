@@ -8,6 +8,10 @@ from time import perf_counter
 
 ROUNDING = 0.006
 """Seconds by which a time in a file may be after its frame's: enough for two decimals."""
+LONGEST_PERIOD = 12.0
+"""Seconds between the frames of the slowest source that is still followed as video."""
+MISSED_PERIODS = 2.5
+"""A slow source has paused when no frame comes for this many of its periods."""
 _LAPS_KEPT = 4096
 
 

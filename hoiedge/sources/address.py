@@ -13,13 +13,13 @@ _DEVICE = re.compile(r"/dev/(video|v4l/)")
 _ADDRESS_LIKE = re.compile(r"://|:.*@|[?&;].*=|(pass|pwd)\w*=|^\W*(rtsp|http)s?[:/;]", re.I | re.S)
 _SECRET_KEY = re.compile(r"pas|pw|pin|key|tok|secr|auth|cred|code|sig|^p$", re.I)
 _HIDDEN = "***"
-# A token can look like anything, so only the words that cameras' makers use are shown.
+# A token can look like anything, so only words that are usual in cameras' addresses are shown.
 _WORDS = (
     "action|amp|api|asf|audio|av|avc|axis|bin|cam|camera|cgi|ch|channel|cif|codec|defaultprimary|feed|"
     "flv|fps|h|hd|hevc|high|hls|id|img|index|isapi|jpeg|jpg|key|live|low|m3u8|main|media|medium|"
     "mjpeg|mjpg|mkv|mp4|mpeg|onvif|pass|password|pin|play|playlist|preview|profile|pwd|rate|"
     "realmonitor|resolution|sd|sdp|smp|src|stream|streaming|sub|token|track|ts|type|ucast|unicast|"
-    "user|usr|video"
+    "user|usr|video|back|door|entrance|front|garage|garden|gate|hall|kitchen|none|office|test|yard"
 )
 _STANDARD = re.compile(rf"([a-z](?![^.])|\d{{1,3}}$)?([-_.]|({_WORDS})s?(_?\d{{1,3}})?)*", re.I)
 _LONGEST_STANDARD = 32

@@ -3,12 +3,14 @@
 FFmpeg's errors quote the address, password included. None leaves this module: only its `strerror`.
 """
 
+import errno
 import logging
+import math
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from threading import Event, Thread
-from urllib.parse import parse_qsl
 
 import av
 from av.container import InputContainer
@@ -16,25 +18,30 @@ from av.container import InputContainer
 from hoiedge.core.pixels import Frame
 from hoiedge.errors import InputError
 from hoiedge.results import Status
-from hoiedge.sources.address import Address
+from hoiedge.sources.connection import OPEN_TIMEOUT, connect
 from hoiedge.sources.decoder import Decoder, Packet
 from hoiedge.sources.display import Upright
-from hoiedge.sources.feeds import FileFeed
+from hoiedge.sources.feeds import FileFeed, describe
 from hoiedge.sources.inbox import Inbox
-from hoiedge.sources.recorded import open_container, recorded_frames, video_stream
+from hoiedge.sources.pace import Pace
+from hoiedge.sources.recorded import recorded_frames, video_stream
+from hoiedge.sources.source import Source
+from hoiedge.sources.tls import Trust
 
 log = logging.getLogger(__name__)
 
-_CONNECT_TIMEOUT = 5.0
 _STALL = {"rtsp": 2.0, "v4l2": 2.0, "http": 4.0}
-"""Seconds without a packet. HTTP also serves recordings, which cannot be taken up again."""
-_UNDECODABLE = 30.0
+"""Seconds without a packet, unless the camera is a slow one."""
+_UNDECODABLE, _NO_KEYFRAME = 30.0, 600.0
+_NOTICE = 4.0
+"""Seconds after which the user is told what is being waited for."""
+_WAITING_FOR_KEYFRAME = Status(
+    "connecting", "waiting for a codec keyframe; set the camera to send one every second or two"
+)
 _FIRST_DELAY, _MAX_DELAY = 0.1, 1.5
 _MAX_REFUSED_DELAY = 30.0
 """Cameras lock an account after a few wrong passwords in a row."""
 _REFUSALS = av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError
-_NON_BLOCKING = "+4"
-"""AVFMT_FLAG_NONBLOCK has no name as an option. Without it, no timeout ends a device's read."""
 
 
 class _Outage(Exception):
@@ -44,9 +51,14 @@ class _Outage(Exception):
 class Camera:
     """Gives the newest frame. An address that turns out to be a recording gives every frame."""
 
-    def __init__(self, address: Address, name: str, wake: Event, threads: int | None) -> None:
-        self._address = address
-        self._name = name
+    def __init__(self, source: Source, wake: Event, threads: int | None) -> None:
+        assert source.address
+        self._address = source.address
+        self._name = source.name
+        certificate = Path(source.certificate) if source.certificate else None
+        self._trust = Trust(self._address.url, certificate)
+        self._pace = Pace(_STALL[self._address.kind])
+        self._notice_at = time.monotonic() + _NOTICE
         self._threads = threads
         self._inbox = Inbox(wake)
         self._received = 0
@@ -56,7 +68,18 @@ class Camera:
         self._thread.start()
 
     def take(self) -> Frame | Status | None:
-        return self._inbox.take()
+        item: Frame | Status | None
+        try:
+            item = self._inbox.take()
+        except InputError:
+            raise
+        except Exception as error:  # a frame's conversion runs here, on the thread of all sources
+            item = Status("lost", f"its pictures cannot be decoded: {describe(error)}")
+        if item is None and time.monotonic() > self._notice_at:
+            item = Status("connecting", "waiting for its first picture")
+        if item is not None:
+            self._notice_at = math.inf
+        return item
 
     def close(self) -> None:
         self._inbox.close()
@@ -85,34 +108,23 @@ class Camera:
             reason, limit = "the user name or password was refused", _MAX_REFUSED_DELAY
             if self._origin is None:
                 return Status("failed", f"{self._name}: {reason}")
-        except (av.FFmpegError, OSError) as error:
-            reason = error.strerror or "it cannot be read"
         except (InputError, _Outage) as error:
             reason = str(error).removeprefix(f"{self._name} ")
+        except Exception as error:
+            reason = describe(error)
         self._delay = min(2 * self._delay, limit)
         return Status("lost", reason)
 
     def _open(self) -> InputContainer:
-        kind, url = self._address.kind, self._address.url
-        # FFmpeg would otherwise study the stream for five seconds, and hold packets back.
-        options = {"fflags": "-genpts", "analyzeduration": "500000", "fpsprobesize": "0"}
-        if kind == "rtsp":
-            options |= {"rtsp_transport": "tcp", "allowed_media_types": "video", "probesize": "32"}
-        elif kind == "v4l2":
-            url, _, query = url.partition("?")
-            options |= {"fflags": f"-genpts{_NON_BLOCKING}", **dict(parse_qsl(query))}
         start = time.monotonic()
         try:
-            return open_container(
-                url,
-                format=None if kind == "http" else kind,
-                options=options,
-                timeout=(_CONNECT_TIMEOUT, _STALL[kind]),
-            )
-        except av.FFmpegError:
-            if time.monotonic() - start < _CONNECT_TIMEOUT:
+            return connect(self._address, self._trust, self._pace)
+        except av.FFmpegError as error:
+            if time.monotonic() - start >= OPEN_TIMEOUT:
+                fault = "it does not answer"  # FFmpeg calls that invalid data
+            elif error.errno != errno.EIO or not (fault := self._trust.fault() or ""):
                 raise
-        raise _Outage("it does not answer")  # FFmpeg calls that invalid data
+        raise _Outage(fault)
 
     def _is_recording(self, container: InputContainer) -> bool:
         if container.format.name in ("rtsp", "hls"):
@@ -134,22 +146,29 @@ class Camera:
 
         # For Motion JPEG and bare H.264, FFmpeg makes up 25 frames a second.
         stamped = not container.format.flags & av.format.Flags.no_timestamps.value
-        packets = self._packets(container, stream)
+        packets, waiting = self._packets(container, stream), False
         with closing(Decoder(stream.codec_context, stamped, deliver)) as decoder:
             for packet in (
                 self._paced(packets, container.format.name == "hls") if stamped else packets
             ):
                 decoder.put(packet, self._received)
                 self._received += 1
-                if time.monotonic() - decoder.decoded > _UNDECODABLE:
+                blocked, idle = decoder.needs_keyframe, time.monotonic() - decoder.decoded
+                if blocked and idle > _NO_KEYFRAME:
+                    raise _Outage(f"no codec keyframe for {_NO_KEYFRAME:g} s")
+                if not blocked and idle > _UNDECODABLE:
                     raise _Outage("its video cannot be decoded")
+                if blocked and idle > _NOTICE and not (waiting or packet.is_keyframe):
+                    waiting = True
+                    self._inbox.tell(_WAITING_FOR_KEYFRAME)
+                waiting &= blocked
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[Packet]:
         """Until the stream ends or the inbox closes. Sound alone does not keep a stream alive."""
-        stall, heard = _STALL[self._address.kind], time.monotonic()
-        packets = container.demux()
+        pace, packets = self._pace, container.demux()
+        pace.begin()
         while not self._inbox.closed.is_set():
-            packet = None
+            packet, limit = None, pace.limit
             try:
                 packet = next(packets)
             except StopIteration:
@@ -158,13 +177,17 @@ class Camera:
                 time.sleep(0.004)
                 packets = container.demux()
             except av.error.ExitError:
-                heard -= stall
+                pace.heard -= limit
             # Also where a packet came: on a timeout, FFmpeg first hands over what it held back.
-            if time.monotonic() - heard >= stall:
-                raise _Outage(f"no picture for {stall:g} s")
+            if time.monotonic() - pace.heard >= limit:
+                pace.forget()
+                raise _Outage(f"no picture for {limit:.0f} s")
             if packet is not None and packet.stream is stream and packet.size:
+                pace.note(None if packet.dts is None else float(packet.dts * packet.time_base))
+                if pace.limit != limit:
+                    packets = container.demux()  # which takes the new timeout
                 yield packet
-                heard = time.monotonic()
+                pace.heard = time.monotonic()
 
     def _paced(self, packets: Iterator[Packet], is_hls: bool) -> Iterator[Packet]:
         """Spreads out HLS, which comes seconds at a time, and warns of a link that is too slow."""

@@ -16,6 +16,8 @@ else:
 
 _MAX_WAIT = 0.6
 """Seconds for which a packet may have waited before the decoder skips ahead."""
+_MAX_CATCH_UP = 5.0
+"""The same where codec keyframes are rare, since a skip then loses all until the next one."""
 _SETTLING = 0.5
 """Seconds in which the clock comes to agree with the times of arrival."""
 
@@ -53,21 +55,26 @@ class Decoder:
         stamped: bool,
         deliver: Callable[[av.VideoFrame, int, float], None],
     ) -> None:
-        self.decoded = monotonic()
-        """When a frame last came out."""
+        self.decoded = self._last_keyframe = monotonic()
+        """When a frame last came out, or decoding last began at a keyframe."""
+        self.needs_keyframe = True
+        self._keyframe_period = 0.0
         self._codec = codec
         self._stamped = stamped
         self._deliver = deliver
         self._packets: deque[tuple[Packet, int, float]] = deque()
         self._changed = Condition()
         self._closed = False
-        self._needs_keyframe = True
         self._thread = Thread(target=self._run, name="hoiedge-decode", daemon=True)
         self._thread.start()
 
     def put(self, packet: Packet, number: int) -> None:
         with self._changed:
-            self._packets.append((packet, number, monotonic()))
+            now = monotonic()
+            self._keyframe_period = max(self._keyframe_period, now - self._last_keyframe)
+            if packet.is_keyframe:
+                self._last_keyframe = now
+            self._packets.append((packet, number, now))
             self._changed.notify()
 
     def close(self) -> None:
@@ -80,14 +87,14 @@ class Decoder:
         clock = ArrivalClock()
         while (item := self._next()) is not None:
             packet, number, arrival = item
-            if self._needs_keyframe:
+            if self.needs_keyframe:
                 if not packet.is_keyframe:
                     continue
-                self._needs_keyframe = False
+                self.decoded, self.needs_keyframe = monotonic(), False
                 self._codec.flush_buffers()
             try:
                 frames = self._codec.decode(packet)
-            except av.FFmpegError:
+            except Exception:
                 continue  # one damaged packet; the receiver notices if no frame comes any more
             for frame in frames:
                 self.decoded = monotonic()
@@ -99,11 +106,12 @@ class Decoder:
             while self._changed.wait_for(lambda: self._packets or self._closed):
                 if self._closed:
                     break
-                if monotonic() - self._packets[0][2] <= _MAX_WAIT:
+                waited = monotonic() - self._packets[0][2]
+                if waited <= min(_MAX_CATCH_UP, max(_MAX_WAIT, self._keyframe_period / 10)):
                     return self._packets.popleft()
                 self._packets.popleft()
                 keyframes = [k for k, item in enumerate(self._packets) if item[0].is_keyframe]
                 for _ in range(keyframes[-1] if keyframes else len(self._packets)):
                     self._packets.popleft()
-                self._needs_keyframe = True
+                self.needs_keyframe = True
         return None

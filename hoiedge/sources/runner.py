@@ -44,6 +44,13 @@ class _Channel:
         assert not isinstance(source.tracks, str | Path)
         self._tracks = source.tracks
         self._last: Frame | None = None
+        self._frames = 0
+        """Since the start, or the latest outage."""
+
+    def restart(self) -> None:
+        self._frames = 0
+        self.meter.restart()
+        self.stream.reset()
 
     def take(self) -> Frame | Status | None:
         """The feed's next item. At its end, tracks that never met it raise `InputError`."""
@@ -61,6 +68,10 @@ class _Channel:
             with stream:  # closing makes events of a single picture's interactions
                 stream.reset()
                 return stream.push(frame.image, frame.time, entities)
+        self._frames += 1
+        # The first gap is the source's period and no pause. A camera may open with a burst.
+        if 1 < self._frames <= (2 if frame.captured is None else 4):
+            stream.schedule.note_period(frame.time - stream.schedule.time)
         if frame.captured is None:
             return stream.push(frame.image, frame.time, entities)
         defer = hurried and stream.schedule.can_defer(self.meter.offered)
@@ -76,6 +87,8 @@ class _Channel:
 def log_status(name: str, status: Status) -> None:
     if status.state == "lost":
         log.warning("%s: %s; trying again", name, status.reason)
+    elif status.state == "connecting":
+        log.warning("%s: %s", name, status.reason)
 
 
 class Runner:
@@ -119,9 +132,9 @@ class Runner:
         start = monotonic()
         try:
             for source in self._sources:
-                if address := source.address:
+                if source.address:
                     stream = self._new_stream(source)
-                    camera = Camera(address, source.name, self._wake, self._threads)
+                    camera = Camera(source, self._wake, self._threads)
                     self._channels.append(_Channel(source, camera, stream))
                 elif source.is_pipe:
                     stream = self._new_stream(source)
@@ -185,9 +198,8 @@ class Runner:
         if status == channel.status:
             return
         channel.status = status
-        if status.state == "lost":
-            channel.stream.reset()
-            channel.meter.restart()
+        if status.state in ("lost", "connecting"):
+            channel.restart()
         elif status.state in ("ended", "failed"):
             self._channels.remove(channel)
             self.failures += [status.reason] * (status.state == "failed")

@@ -10,6 +10,7 @@ from hoiedge.core.files import as_text
 from hoiedge.errors import UsageError
 from hoiedge.formats.tracks import RecordedTracks, TracksFile
 from hoiedge.sources.address import Address, parse_address
+from hoiedge.sources.tls import read_certificates
 from hoiedge.zones import Zone, checked_zones
 
 Tracks = str | Path | RecordedTracks | None
@@ -23,6 +24,8 @@ class Source:
     """What results call it. By default its location, without any password."""
     zones: Sequence[Zone] = ()
     tracks: Tracks = field(default=None, repr=False)
+    certificate: str | Path | None = None
+    """A PEM file to trust in place of the system's roots: the camera's own, or its signer's."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.location, str | Path):
@@ -32,6 +35,8 @@ class Source:
             )
         object.__setattr__(self, "name", as_text(self.name) or self.public_location)
         object.__setattr__(self, "zones", checked_zones(self.zones))
+        if self.certificate:
+            read_certificates(Path(self.certificate))
 
     @property
     def public_location(self) -> str:

@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -94,7 +95,8 @@ def encoded(images, rate=15, keyframe_period=1.0):
 class RtspCamera:
     """MediaMTX, and a thread that publishes `video` to it in a loop, at its true pace."""
 
-    def __init__(self, folder, video, hls=False):
+    def __init__(self, folder, video, hls=False, certificate=None):
+        """With a `certificate`, which has its .key beside it, viewers must use TLS."""
         self.video = video
         """Set it to change the stream, as a camera does when it is set to another size."""
         self.sent = {}
@@ -118,6 +120,17 @@ class RtspCamera:
             ],
             "paths": {"cam": {}},
         }
+        if certificate:
+            port, key = free_port(), str(certificate.with_suffix(".key"))
+            self.url = f"rtsps://viewer:{PASSWORD}@127.0.0.1:{port}/cam"
+            self.hls_url = self.hls_url.replace("http", "https", 1)
+            settings |= {
+                "rtspEncryption": "optional",
+                "rtspsAddress": f"127.0.0.1:{port}",
+                "hlsEncryption": True,
+                **dict.fromkeys(["rtspServerCert", "hlsServerCert"], str(certificate)),
+                **dict.fromkeys(["rtspServerKey", "hlsServerKey"], key),
+            }
         self._command[1].write_text(json.dumps(settings))
         self._closed = Event()
         self._publisher = Thread(target=self._publish, daemon=True)
@@ -171,8 +184,14 @@ class RtspCamera:
             count += 1
 
 
+def tls_context(certificate):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+    return context
+
+
 @contextmanager
-def web_server(answer):
+def web_server(answer, certificate=None):
     """`answer(request)` serves each GET. Gives the address, with a password that nobody checks."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -183,10 +202,13 @@ def web_server(answer):
         def log_message(self, *_):
             pass
 
+    scheme = "https" if certificate else "http"
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            server.socket = tls_context(certificate).wrap_socket(server.socket, server_side=True)
         Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
         try:
-            yield f"http://viewer:{PASSWORD}@127.0.0.1:{server.server_port}"
+            yield f"{scheme}://viewer:{PASSWORD}@127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
 

@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 
 from hoiedge import InputError
+from hoiedge.sources import connection
 from hoiedge.sources.decoder import ArrivalClock, Decoder
+from hoiedge.sources.display import Upright
 from tests.sources.servers import (
+    PASSWORD,
     RIDING,
     Riding,
     RtspCamera,
@@ -109,7 +112,7 @@ def test_times_keep_the_cameras_spacing_and_this_machines_clock(drift):
 
 
 def test_motion_jpeg_may_change_size_and_a_dead_camera_stops_no_other(pipeline):
-    size, dead = [(320, 180)], f"rtsp://127.0.0.1:{free_port()}/none"
+    size, dead = [(320, 180)], f"rtsp://127.0.0.1:{free_port()}/stream"
     with (
         web_server(lambda request: motion_jpeg(request, lambda: size[0])) as url,
         Watcher(pipeline, [dead, f"{url}/video"], Riding(), wait=0) as watcher,
@@ -154,10 +157,10 @@ def test_a_camera_that_never_answers_is_given_up_after_backing_off(pipeline):
 
 def test_a_device_is_opened_as_v4l2_and_may_have_no_frame_ready(pipeline, monkeypatch):
     """A generated source stands in for the device."""
-    real, calls = av.open, []
+    real, calls = connection.open_container, []
 
     class Device:
-        def __init__(self, url, format, options, **rest):
+        def __init__(self, url, options, format, **rest):
             calls.append((url, format, options["video_size"]))
             source = "testsrc=size=320x180:rate=20,realtime"
             self._container = real(source, format="lavfi", options=options, **rest)
@@ -178,8 +181,26 @@ def test_a_device_is_opened_as_v4l2_and_may_have_no_frame_ready(pipeline, monkey
             yield packet
             raise BlockingIOError
 
-    monkeypatch.setattr(av, "open", Device)
+    monkeypatch.setattr(connection, "open_container", Device)
     with Watcher(pipeline, "/dev/video7?video_size=320x180", Riding()) as watcher:
         result = watcher.next(lambda result: result.frame > 3)
     assert calls[0] == ("/dev/video7", "v4l2", "320x180") and result.source == "/dev/video7"
     assert len(result.entities) == len(RIDING)
+
+
+@pytest.mark.parametrize("error", [av.error.InvalidDataError(1, "bad"), ValueError(PASSWORD)])
+def test_pictures_that_cannot_be_converted_stop_no_other_source(pipeline, monkeypatch, error):
+    def convert(self, frame, real=Upright.__call__):
+        if frame.width == 200:
+            raise error
+        return real(self, frame)
+
+    monkeypatch.setattr(Upright, "__call__", convert)
+    with (
+        web_server(lambda request: motion_jpeg(request, lambda: (200, 160))) as bad,
+        web_server(motion_jpeg) as good,
+        Watcher(pipeline, [bad, good], Riding()) as watcher,
+    ):
+        lost = until(lambda: [status for _, status in watcher.statuses if status.state == "lost"])
+        watcher.next()
+    assert "cannot be decoded" in lost[0].reason and PASSWORD not in lost[0].reason

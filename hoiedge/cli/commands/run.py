@@ -57,6 +57,10 @@ def run(
     zones_only: Annotated[
         bool, Option("--zones-only", help="Keep only what happens in a zone.")
     ] = False,
+    certificate: Annotated[
+        list[str] | None,
+        Option(help="A camera's own, as PEM; once, or once per source with '' for none."),
+    ] = None,
     wait: Annotated[
         float, Option(help="Give up if no source works after these seconds; inf never does.")
     ] = 10,
@@ -86,13 +90,14 @@ def run(
     chosen_horizons = parse_horizons(horizons)
     page = preview_at or (_PREVIEW_AT if preview else None)
     targets = Targets(output, events, video, footage, page, overwrite)
-    zones = zones or []
+    zones, certificate = zones or [], certificate or []
     if zones_only and not zones:
         raise UsageError("--zones-only needs --zones FILE")
     live = any(map(parse_address, sources))
-    inputs = [*map(Path, sources), *filter(None, [tracks, intent]), *zones]
+    inputs = [*map(Path, sources + certificate), *filter(None, [tracks, intent]), *zones]
     targets.check(len(sources), inputs, live)
-    with RunJob(gather(sources, name or [], tracks, zones), targets, folder_rate, threads) as job:
+    gathered = gather(sources, name or [], zones, certificate, tracks)
+    with RunJob(gathered, targets, folder_rate, threads) as job:
         pipeline = Pipeline(
             model,
             device,
