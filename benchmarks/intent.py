@@ -19,7 +19,7 @@ from hoiedge.intent.fitting.scoring import (
     FRAME_BY_FRAME,
     REGRESSOR,
     WHOLE,
-    Scores,
+    IntentScores,
     as_text,
     leave_subjects_out,
 )
@@ -30,7 +30,7 @@ UNTOUCHED = "Subject5"
 
 
 def leave_out(report, name, recordings):
-    scores = Scores()
+    scores = IntentScores()
     episodes = episodes_of(recordings)
     leave_subjects_out(episodes, lambda rest: Recogniser(fit(rest)), scores)
     table = scores.table()
@@ -43,7 +43,7 @@ def leave_out(report, name, recordings):
 def on_cad120(report):
     episodes, table = leave_out(report, "CAD-120", cad120(DATA / "cad120"))
     report.at_least("CAD-120: task accuracy", table[WHOLE]["task"], 0.9)
-    alone = Scores(ablate=False)
+    alone = IntentScores(ablate=False)
     model = fit([episode for episode in episodes if episode.subject != UNTOUCHED])
     alone.add(Recogniser(model), [episode for episode in episodes if episode.subject == UNTOUCHED])
     print(f"{UNTOUCHED} alone:\n{as_text(alone.table())}")
@@ -69,7 +69,7 @@ def on_utkinect(report):
 def on_simulated(report):
     describe = Patches(open_backend("cpu", threads=1))
     model = fit(episodes_of(simulate(subjects=10, seed=10)), describe)
-    scores = Scores()
+    scores = IntentScores()
     scores.add(Recogniser(model, describe), episodes_of(simulate(subjects=5, seed=11)))
     table = scores.table()
     print(as_text(table))

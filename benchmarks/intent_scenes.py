@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hoiedge.intent.frames import Camera, Frame, Recording
+from hoiedge.intent.frames import Frame, Pinhole, Recording
 from hoiedge.intent.skeleton import from_order, unit
 from hoiedge.results import Entity
 
 RATE = 10
 SIZE = (240, 180)
-CAMERA = Camera(210, 210, 119.5, 89.5)
+CAMERA = Pinhole(210, 210, 119.5, 89.5)
 COLOURS = {
     "mug": (50, 50, 200),
     "jar": (60, 160, 60),

@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks.intent_scenes import simulate
 from benchmarks.report import Report
 from hoiedge.backends.select import open_backend
-from hoiedge.intent.cues import CueReader
 from hoiedge.intent.decoding import Decoder, Recogniser
+from hoiedge.intent.features import FeatureReader
 from hoiedge.intent.fitting.episodes import episodes_of
 from hoiedge.intent.fitting.fit import fit
 from hoiedge.intent.frames import Recording
@@ -51,7 +51,7 @@ def main():
     frames = [replace(f, time=k / 30) for k, f in enumerate(paper_sized(np.random.default_rng(0)))]
     model = fit(episodes_of([Recording("paper-sized", tuple(frames))]))
     assert (len(model.tasks), len(model.intentions)) == (TASKS, INTENTIONS)
-    recogniser, reader, start = Recogniser(model), CueReader(), perf_counter()
+    recogniser, reader, start = Recogniser(model), FeatureReader(), perf_counter()
     evidence = [recogniser.energy.weigh(frame, reader.read(frame)) for frame in frames]
     weighing = (perf_counter() - start) / len(frames)
     report = Report()

@@ -18,7 +18,9 @@ LAGS = math.inf, 0.0
 def null_shares(model, episode):
     """Of the episode's frames from time 0 on, for each of `LAGS`."""
     recogniser = Recogniser(model)
-    evidence = list(map(RestartingEnergy(recogniser.energy).weigh, episode.frames, episode.cues))
+    evidence = list(
+        map(RestartingEnergy(recogniser.energy).weigh, episode.frames, episode.features)
+    )
     shares = []
     for lag in LAGS:
         decoder = Decoder(recogniser, lag)

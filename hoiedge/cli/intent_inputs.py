@@ -57,7 +57,7 @@ def load(source: Path, pipeline: Callable[[], "Pipeline"]) -> tuple[Recording, s
     """A source's frames without its table's labels, and the task that it names itself."""
     if source.is_dir():
         return read_recording(source)
-    return Recording(str(source), tuple(_watch(source, pipeline()))), None
+    return Recording(str(source), tuple(_video_frames(source, pipeline()))), None
 
 
 def load_labelled(sources: Sequence[Path], pipeline: Callable[[], "Pipeline"]) -> list[Recording]:
@@ -90,9 +90,9 @@ def _check_times(recording: Recording, spans: Sequence[Span], path: Path) -> Non
         )
 
 
-def _watch(video: Path, pipeline: "Pipeline") -> Iterator[Frame]:
-    """A frame per keyframe, of whoever among those in it fills most of the whole video."""
-    log.info("watching %s", video)
+def _video_frames(video: Path, pipeline: "Pipeline") -> Iterator[Frame]:
+    """A frame per keyframe, of the person in it whose boxes cover most of the whole video."""
+    log.info("reading %s", video)
     keyframes = []
     presence: Counter[int] = Counter()
     with closing(pipeline.frames(video)) as frames:

@@ -16,7 +16,7 @@ from hoiedge.errors import UsageError
 from hoiedge.intent.decoding import Decision, Recogniser
 from hoiedge.intent.fitting.episodes import Episode, episodes_of
 from hoiedge.intent.fitting.fit import fit
-from hoiedge.intent.fitting.scoring import Scores, leave_subjects_out
+from hoiedge.intent.fitting.scoring import IntentScores, leave_subjects_out
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
 from hoiedge.intent.recording import FRAMES, HEADER
@@ -81,7 +81,7 @@ class IntentJob:
             _draw(timeline, decisions)
 
     def score(self, model: Path | None, patches: bool, ablate: bool) -> dict[str, dict[str, float]]:
-        scores = Scores(ablate)
+        scores = IntentScores(ablate)
         if model:
             scores.add(Recogniser(IntentModel.load(model), self._describe), self._episodes())
         else:

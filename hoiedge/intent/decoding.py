@@ -10,23 +10,23 @@ import numpy as np
 
 from hoiedge.core.arrays import Floats
 from hoiedge.errors import InputError, UsageError
-from hoiedge.intent.cues import CueReader
-from hoiedge.intent.energy import Describer, Energy, Evidence
+from hoiedge.intent.energy import Energy, Evidence, PatchEncoder
+from hoiedge.intent.features import FeatureReader
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.handling import MEMORY
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.network import log_softmax
 from hoiedge.intent.restart import RestartingEnergy
-from hoiedge.intent.search import WIDTH, Lattice, Search
+from hoiedge.intent.search import WIDTH, GraphTables, Search
 from hoiedge.intent.terms import TERMS
 from hoiedge.results import Intent
 
-TRUST = 0.1
-"""The weight of a path's energy in a task's probability; the terms overlap, and so overstate."""
-_PATIENCE = 5 / TRUST
+_PATH_WEIGHT = 0.1
+"""The weight of a path's energy in a task's probability; it is low because the terms overlap."""
+_LARGEST_LEAD = 5 / _PATH_WEIGHT
 """In a stream, the most energy by which a task can fall behind."""
 _LONGEST_STEP = 2.0
-"""Seconds. A longer absence says no more about what the person does on returning."""
+"""Seconds. A longer absence counts as this long in the transitions."""
 _LOOK_AHEAD = MEMORY / 2
 """Seconds. The running means of that much later are centred on a frame."""
 
@@ -37,10 +37,10 @@ Decision = tuple[float, Intent | None]
 class Recogniser:
     """A model made ready to run. All that concerns one person is in a `Decoder`."""
 
-    def __init__(self, model: IntentModel, describe: Describer | None = None) -> None:
+    def __init__(self, model: IntentModel, describe: PatchEncoder | None = None) -> None:
         self.model = model
         self.energy = Energy(model, describe)
-        self.lattice = Lattice(model.graphs, model.dynamics, model.period)
+        self.tables = GraphTables(model.graphs, model.dynamics, model.period)
 
     def run(
         self, frames: Iterable[Frame], lag: float = math.inf, width: int = WIDTH
@@ -71,8 +71,8 @@ class Decoder:
         self._lag = lag
         self._closed_set = closed_set
         self._terms = frozenset(terms) & frozenset(self._model.terms)
-        self._cues = CueReader()
-        self._search = Search(recogniser.lattice, width)
+        self._reader = FeatureReader()
+        self._search = Search(recogniser.tables, width)
         self._pending: deque[tuple[float, Evidence | None]] = deque()
         self._history: Floats | float = 0.0
         self._time = -math.inf
@@ -83,7 +83,7 @@ class Decoder:
         if not frame.time > self._time:
             raise InputError(f"a frame at {frame.time} s follows one at {self._time} s")
         self._time = frame.time
-        evidence = self._energy.weigh(frame, self._cues.read(frame)) if frame.occupied else None
+        evidence = self._energy.weigh(frame, self._reader.read(frame)) if frame.occupied else None
         return self.take(frame.time, evidence)
 
     def take(self, time: float, evidence: Evidence | None) -> list[Decision]:
@@ -98,7 +98,7 @@ class Decoder:
                 min(step, max(_LONGEST_STEP, self._model.period)),
             )
             if math.isfinite(self._lag):
-                self._search.forgive(_PATIENCE)
+                self._search.limit_lead(_LARGEST_LEAD)
             if evidence.history is not None and "history" in self._terms:
                 self._history = evidence.history
         self._pending.append((time, evidence))
@@ -111,7 +111,7 @@ class Decoder:
     def _decide(self, until: float) -> list[Decision]:
         if not self._pending or self._pending[0][0] > until:
             return []
-        beliefs = np.exp(log_softmax(-TRUST * self._search.totals - self._history))
+        beliefs = np.exp(log_softmax(-_PATH_WEIGHT * self._search.totals - self._history))
         task, belief = int(beliefs.argmax()), float(beliefs.max())
         path = deque(self._search.trace(task))
         decisions: list[Decision] = []

@@ -8,15 +8,15 @@ import numpy as np
 
 from hoiedge.core.arrays import Array, Floats, Ints
 from hoiedge.core.labels import Vocabulary
-from hoiedge.intent.cues import Cues
+from hoiedge.intent.features import FrameFeatures
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.model import IntentModel, Links
 from hoiedge.intent.network import Network
 from hoiedge.intent.novelty import novelty_from_motion, summarise
-from hoiedge.intent.scene import Scene, Sights, gazed
+from hoiedge.intent.scene import DepthScene, SightLines, from_gaze
 from hoiedge.intent.skeleton import unit
 
-Describer = Callable[[Frame, Floats], Floats]
+PatchEncoder = Callable[[Frame, Floats], Floats]
 """The appearance [N, D] of a frame's colour picture around pixels [N, 2]."""
 
 
@@ -60,7 +60,7 @@ class Evidence:
     unlike: Array
     """[tasks]: whether the person's recent past is unlike each task's training recordings."""
     candidates: Candidates | None = None
-    sights: Sights | None = None
+    sights: SightLines | None = None
     history: Floats | None = None
     """[tasks]. It sums up the past by itself, so it is not added over frames."""
     facing: tuple[float, float, float] | None = None
@@ -82,9 +82,9 @@ class Evidence:
 
 
 class Energy:
-    """Weighs frames under a model. It holds no person's state."""
+    """Computes the energies of frames. It holds no person's state."""
 
-    def __init__(self, model: IntentModel, describe: Describer | None = None) -> None:
+    def __init__(self, model: IntentModel, describe: PatchEncoder | None = None) -> None:
         self._model = model
         self._describe = describe
         self._classes = Vocabulary(model.classes)
@@ -92,22 +92,22 @@ class Energy:
             model.motion, len(model.tasks), len(model.classes)
         )
 
-    def weigh(self, frame: Frame, cues: Cues) -> Evidence:
+    def weigh(self, frame: Frame, features: FrameFeatures) -> Evidence:
         model = self._model
         energies = {}
-        for name, network, features in (
-            ("pose", model.pose, cues.pose),
-            ("motion", model.motion, cues.motion.vector(self._classes)),
+        for name, network, vector in (
+            ("pose", model.pose, features.pose),
+            ("motion", model.motion, features.motion.vector(self._classes)),
         ):
-            if network and network.sees(features):
-                energies[name] = network.energies(features)[:, None]
-        sights = gazed(frame, cues)
+            if network and network.sees(vector):
+                energies[name] = network.energies(vector)[:, None]
+        sights = from_gaze(frame, features)
         # In plain video, a skeleton has no place in the scene from which a ray could start.
         placed = frame.camera is not None or frame.size is None
         if sights is None and placed and model.regressor and model.deviations:
-            guess = regress(model.regressor, cues.pointers, cues.axes)
-            if np.isfinite([guess, cues.eye]).all():
-                sights = Scene(frame).propose(cues.eye, guess)
+            guess = regress(model.regressor, features.pointers, features.axes)
+            if np.isfinite([guess, features.eye]).all():
+                sights = DepthScene(frame).propose(features.eye, guess)
                 energies["direction"] = model.deviations.energies(sights.directions - guess)
         if sights and model.patch and self._describe and frame.color:
             seen = np.flatnonzero(np.isfinite(sights.pixels[:, 0]))
@@ -117,15 +117,15 @@ class Energy:
                 patch = np.full((len(sights.pixels), classes), math.log(classes))
                 patch[seen] = model.patch.energies(self._describe(frame, sights.pixels[seen]))
                 energies["patch"] = patch.T[:-1]
-        past = cues.history.vector(self._classes)
+        past = features.history.vector(self._classes)
         history = (
             model.history.energies(past) if model.history and model.history.sees(past) else None
         )
-        unlike = self._novelty.unlike(summarise(frame, cues, self._classes))
+        unlike = self._novelty.unlike(summarise(frame, features, self._classes))
         candidates = self.candidates(frame, sights)
         return Evidence(energies, unlike, candidates, sights, history, frame.facing)
 
-    def candidates(self, frame: Frame, sights: Sights | None) -> Candidates | None:
+    def candidates(self, frame: Frame, sights: SightLines | None) -> Candidates | None:
         links = self._model.links
         if links is None or frame.objects is None:
             return None

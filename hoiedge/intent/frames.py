@@ -13,7 +13,7 @@ HEAD_METRES = 0.22
 
 
 @dataclass(frozen=True, slots=True)
-class Camera:
+class Pinhole:
     """A pinhole camera, in pixels."""
 
     fx: float
@@ -48,7 +48,7 @@ class Frame:
     objects: tuple[Entity, ...] | None = None
     """Empty where a detector found nothing, None where none ran."""
     size: tuple[int, int] | None = None
-    camera: Camera | None = None
+    camera: Pinhole | None = None
     """Given only if the skeleton is measured from this camera."""
     color: Callable[[], Image] | None = None
     depth: Callable[[], Floats] | None = None

@@ -34,7 +34,7 @@ class Trend:
 
 
 @dataclass(frozen=True, slots=True)
-class Handled:
+class HandlingFeatures:
     now: Floats
     """[2 * PER_OBJECT]: of the object nearest to a hand, and of the one that moves most."""
     by_class: dict[str, Floats]
@@ -49,11 +49,11 @@ class Handling:
         self._tracks: dict[int, tuple[float, Trend]] = {}
         self._since: Floats = np.full(ARRANGEMENT, np.nan)
 
-    def update(self, frame: Frame, places: Floats, side: float, step: float) -> Handled:
+    def update(self, frame: Frame, places: Floats, side: float, step: float) -> HandlingFeatures:
         """`places` are [3, 2] pixels of head and hands, and `side` is the head's."""
         self._tracks = {k: v for k, v in self._tracks.items() if frame.time - v[0] < MEMORY}
         if not frame.objects or np.isnan(side):
-            return Handled(np.full(2 * PER_OBJECT, np.nan), {}, self._since)
+            return HandlingFeatures(np.full(2 * PER_OBJECT, np.nan), {}, self._since)
         box = boxes.boxes_of(frame.objects)
         gaps = np.nan_to_num(boxes.gap(box[:, None], np.tile(places, 2)) / side, nan=np.inf)
         at_head, at_hand = np.exp(-2 * gaps[:, 0]), np.exp(-2 * gaps[:, 1:].min(1))
@@ -88,7 +88,9 @@ class Handling:
         nearest = int(np.argmax(at_hand + 1e-3 * moved[1]))
         self._since = _rearrangement(np.array(labels), centres / side, ever, moved[2])
         now = table[[nearest, int(moved[1].argmax())]].ravel()
-        return Handled(now, by_class, self._since, labels[nearest] if at_hand.any() else None)
+        return HandlingFeatures(
+            now, by_class, self._since, labels[nearest] if at_hand.any() else None
+        )
 
 
 def _rearrangement(labels: Floats, centres: Floats, shifts: Floats, moved: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hoiedge.core.arrays import Array, Floats, Ints
 from hoiedge.core.labels import Vocabulary
-from hoiedge.intent.cues import CueReader, Cues
+from hoiedge.intent.features import FeatureReader, FrameFeatures
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.handling import ARRANGEMENT, PER_OBJECT, PRESENT, RESHAPED, TOUCHED_OR_MOVED
 from hoiedge.intent.network import Network
@@ -23,8 +23,8 @@ _LEAST_PRESENCE = 0.1
 
 
 @dataclass(frozen=True, slots=True)
-class Summary:
-    """A person's running means. What was not observed is NaN."""
+class RunningMeans:
+    """Of one person. What was not observed is NaN."""
 
     presence: Floats
     """[classes]: the share of the time that each was in view."""
@@ -33,12 +33,12 @@ class Summary:
     weight: float
 
 
-def summarise(frame: Frame, cues: Cues, classes: Vocabulary) -> Summary:
-    general, objects = np.split(cues.history.vector(classes), [len(cues.history.general)])
+def summarise(frame: Frame, features: FrameFeatures, classes: Vocabulary) -> RunningMeans:
+    general, objects = np.split(features.history.vector(classes), [len(features.history.general)])
     body, arrangement, log_watched = np.split(general, [-1 - ARRANGEMENT, -1])
     table = objects.reshape(len(classes.names), PER_OBJECT)
     presence = table[:, PRESENT]
-    if np.isnan(cues.head[2]):
+    if np.isnan(features.head[2]):
         # Until a head gives the scale, objects are not followed; that does not make them absent.
         table = np.full_like(table, np.nan)
         in_view = {classes.find(entity.label) for entity in frame.objects or ()}
@@ -48,7 +48,7 @@ def summarise(frame: Frame, cues: Cues, classes: Vocabulary) -> Summary:
     handling = [handled.ravel(), handled.sum(0), table[:, RESHAPED].sum(0), arrangement]
     watched = float(np.expm1(log_watched[0]))
     weight = (watched / (watched + _HALF_WEIGHT)) ** 0.5
-    return Summary(presence, np.concatenate(handling), body, weight)
+    return RunningMeans(presence, np.concatenate(handling), body, weight)
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class Novelty:
     most_weight: float = 1.0
     """That of the training recordings: watching for longer than they last must not be stricter."""
 
-    def unlike(self, summary: Summary) -> Array:
+    def unlike(self, summary: RunningMeans) -> Array:
         """[tasks]: whether the person's recent past is unlike each."""
         usual = self.presence
         found = usual @ summary.presence  # NaN, and so never too little, where no detector ran
@@ -90,7 +90,7 @@ class Novelty:
 
 def novelty_from_motion(motion: Network | None, tasks: int, classes: int) -> Novelty:
     """For a model saved without a `Novelty`: its motion term tells which objects were in view."""
-    general = len(CueReader().read(Frame(0)).motion.general)
+    general = len(FeatureReader().read(Frame(0)).motion.general)
     means = np.full(general + classes * PER_OBJECT, np.nan)
     if motion:
         means[motion.columns] = motion.mean

@@ -28,7 +28,7 @@ _BATCH = 64
 
 
 class Patches:
-    """A `Describer`. Unless `eager`, the backbone is fetched only when a patch is asked for."""
+    """A `PatchEncoder`. Unless `eager`, the backbone is fetched only when a patch is asked for."""
 
     def __init__(self, backend: Backend, eager: bool = False) -> None:
         self._backend = backend

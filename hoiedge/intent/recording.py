@@ -16,7 +16,7 @@ from hoiedge.core.checks import checked_entities
 from hoiedge.core.files import read_text
 from hoiedge.core.labels import tidy
 from hoiedge.errors import InputError, UsageError
-from hoiedge.intent.frames import Camera, Frame, Recording
+from hoiedge.intent.frames import Frame, Pinhole, Recording
 from hoiedge.intent.skeleton import ORDERS, from_order
 from hoiedge.results import Box, Entity, Point
 
@@ -34,7 +34,7 @@ class _Version(msgspec.Struct):
     format: int
 
 
-class _Camera(Schema, frozen=True):
+class _Pinhole(Schema, frozen=True):
     fx: Rate
     fy: Rate
     cx: float
@@ -49,7 +49,7 @@ class _Skeleton(Schema, frozen=True):
 class _Header(Schema, frozen=True):
     format: int
     size: tuple[Count, Count] | None = None
-    camera: _Camera | None = None
+    camera: _Pinhole | None = None
     depth_unit: Rate = 0.001
     skeleton: _Skeleton | None = None
     subject: str | int | None = None
@@ -131,7 +131,7 @@ def _frame(folder: Path, header: _Header, line: _Line) -> Frame:
         gaze=line.gaze,
         objects=None if line.objects is None else checked_entities(things),
         size=header.size,
-        camera=Camera(camera.fx, camera.fy, camera.cx, camera.cy) if camera else None,
+        camera=Pinhole(camera.fx, camera.fy, camera.cx, camera.cy) if camera else None,
         color=partial(_picture, folder / line.color, cv2.IMREAD_COLOR) if line.color else None,
         depth=partial(_depth, folder / line.depth, header.depth_unit) if line.depth else None,
         attention=attention,

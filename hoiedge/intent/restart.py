@@ -1,7 +1,7 @@
 """Forgets a person's past when it is all that keeps them from being recognised."""
 
-from hoiedge.intent.cues import CueReader, Cues
 from hoiedge.intent.energy import Energy, Evidence
+from hoiedge.intent.features import FeatureReader, FrameFeatures
 from hoiedge.intent.frames import Frame
 from hoiedge.intent.handling import MEMORY
 
@@ -18,17 +18,17 @@ class RestartingEnergy:
 
     def __init__(self, energy: Energy) -> None:
         self._energy = energy
-        self._restarted: CueReader | None = None
-        self._trial: tuple[float, CueReader] | None = None
+        self._restarted: FeatureReader | None = None
+        self._trial: tuple[float, FeatureReader] | None = None
 
-    def weigh(self, frame: Frame, cues: Cues) -> Evidence:
-        """`cues` are those since the person's first frame."""
-        cues = self._restarted.read(frame) if self._restarted else cues
-        evidence = self._energy.weigh(frame, cues)
+    def weigh(self, frame: Frame, features: FrameFeatures) -> Evidence:
+        """`features` are those since the person's first frame."""
+        features = self._restarted.read(frame) if self._restarted else features
+        evidence = self._energy.weigh(frame, features)
         if _fits(evidence):
             self._trial = None
             return evidence
-        start, reader = self._trial = self._trial or (frame.time, CueReader())
+        start, reader = self._trial = self._trial or (frame.time, FeatureReader())
         fresh = reader.read(frame)
         if frame.time - start >= _TRIAL:
             self._trial = None

@@ -6,7 +6,7 @@ import numpy as np
 
 from hoiedge.core import boxes
 from hoiedge.core.arrays import Array, Floats
-from hoiedge.intent.cues import Cues
+from hoiedge.intent.features import FrameFeatures
 from hoiedge.intent.frames import HEAD_METRES, Frame
 from hoiedge.intent.skeleton import unit
 
@@ -24,7 +24,7 @@ _PROBES = np.indices((3, 3)).reshape(2, -1).T - 1
 
 
 @dataclass(frozen=True, slots=True)
-class Sights:
+class SightLines:
     """P lines of sight. One that meets nothing has NaN for its point and pixel."""
 
     directions: Floats
@@ -39,17 +39,17 @@ class Sights:
     """Whether that space is the camera's, and not the stand-in for a picture without depth."""
 
 
-def gazed(frame: Frame, cues: Cues) -> Sights | None:
+def from_gaze(frame: Frame, features: FrameFeatures) -> SightLines | None:
     """The frame's own gaze point, with the picture as a flat scene scaled by the head."""
-    if frame.gaze is None or np.isnan(cues.head).any():
+    if frame.gaze is None or np.isnan(features.head).any():
         return None
     pixels = np.vstack([frame.gaze, boxes.centres(boxes.boxes_of(frame.objects or ()))])
-    flat = (pixels - cues.head[:2]) * HEAD_METRES / cues.head[2]
+    flat = (pixels - features.head[:2]) * HEAD_METRES / features.head[2]
     points = np.column_stack([flat, np.full(len(flat), _PLANE)])
-    return Sights(unit(points[:1]), points[:1], pixels[:1], points[1:], measured=False)
+    return SightLines(unit(points[:1]), points[:1], pixels[:1], points[1:], measured=False)
 
 
-class Scene:
+class DepthScene:
     """A frame's surfaces. Without a depth image there are none, and every ray misses."""
 
     def __init__(self, frame: Frame) -> None:
@@ -59,7 +59,7 @@ class Scene:
         self._centres = boxes.centres(box)
         self._places = self._lift(self._centres, boxes.sizes(box) / 6)
 
-    def propose(self, eye: Floats, guess: Floats) -> Sights:
+    def propose(self, eye: Floats, guess: Floats) -> SightLines:
         """A fan of rays around the guess, which comes first, and a ray to each object ahead."""
         sideways = unit(np.cross(guess, np.eye(3)[1 if abs(guess[1]) < 0.99 else 0]))
         fan = unit(guess + _FAN @ np.array([sideways, np.cross(guess, sideways)]))
@@ -67,16 +67,18 @@ class Scene:
         towards = unit(self._places - eye)
         ahead = towards @ guess > 0.5
         points = np.vstack([hits, self._places[ahead]])
-        return Sights(np.vstack([fan, towards[ahead]]), points, self._project(points), self._places)
+        return SightLines(
+            np.vstack([fan, towards[ahead]]), points, self._project(points), self._places
+        )
 
-    def labelled(self, eye: Floats) -> Sights | None:
+    def labelled(self, eye: Floats) -> SightLines | None:
         """The line of sight that the frame's attention label stands for."""
         if self._frame.attention is None:
             return None
         label = np.array([self._frame.attention], float)
         point = label if label.size == 3 else self._lift(label, np.ones((1, 2)))
         pixel = self._project(label) if label.size == 3 else label
-        return Sights(unit(point - eye), point, pixel, self._places)
+        return SightLines(unit(point - eye), point, pixel, self._places)
 
     def cast(self, eye: Floats, directions: Floats) -> Floats:
         """[P, 3]: where each ray first enters a surface. It passes over holes."""

@@ -1,8 +1,10 @@
 """Beam search over task, intention and attention, a frame at a time.
 
-Hypotheses that agree on the present are merged, and the beam is shared out: every intention of
-every task keeps its `width` best attention points. A single beam would fill with variants of
-today's leader, and lose for good the task that only later proves right. With one point per frame,
+Hypotheses that agree on the present are merged, and every intention of every task keeps its own
+`width` best attention points. A single beam would fill with variants of the current best
+hypothesis, and drop a task that only later proves right.
+
+With one point per frame,
 or a beam as wide as the proposals, the search is exact.
 """
 
@@ -25,11 +27,11 @@ _TWICE = np.where(_ROW == _COLUMN, 1, 2)
 
 
 def weight_of(step: float) -> float:
-    """What a frame's evidence counts for, so that a faster camera is not a surer one."""
+    """The weight of a frame's evidence, so that a higher frame rate does not raise confidence."""
     return min(step / PERSISTENCE, 1.0)
 
 
-class Lattice:
+class GraphTables:
     """The task graphs as tables [S tasks, K slots], padded to the largest. Searches share one."""
 
     def __init__(
@@ -71,14 +73,14 @@ class Lattice:
 class Search:
     """One person's hypotheses."""
 
-    def __init__(self, lattice: Lattice, width: int = WIDTH) -> None:
-        self._lattice = lattice
+    def __init__(self, tables: GraphTables, width: int = WIDTH) -> None:
+        self._tables = tables
         self._width = width
-        self._energies: Floats = lattice.first[..., None]
+        self._energies: Floats = tables.first[..., None]
         self._monomials: Floats | None = None
-        self._trail: deque[tuple[Ints, Ints]] = deque()
+        self._backpointers: deque[tuple[Ints, Ints]] = deque()
         self._started = False
-        self._tasks, self._slots = (axis[..., None] for axis in np.indices(lattice.first.shape))
+        self._tasks, self._slots = (axis[..., None] for axis in np.indices(tables.first.shape))
 
     @property
     def totals(self) -> Floats:
@@ -91,32 +93,32 @@ class Search:
         `energies` are [L, P] for each intention and attention point. `directions` are those
         points' [P, 3], or None to leave out the dynamics.
         """
-        lattice, weight = self._lattice, weight_of(step)
+        tables, weight = self._tables, weight_of(step)
         tasks, slots, width = self._energies.shape
         monomials = None if directions is None else _monomials(directions)
         # Axes: task, earlier slot, earlier hypothesis, slot, attention point.
-        links = lattice.transitions(step) if self._started else np.where(np.eye(slots), 0, np.inf)
+        links = tables.transitions(step) if self._started else np.where(np.eye(slots), 0, np.inf)
         paths = (self._energies[..., None] + links[..., None, :])[..., None]
-        if not (lattice.forms is None or monomials is None or self._monomials is None):
-            spread = max(step / lattice.period, 1)
-            floors = weight * (lattice.floors + 1.5 * math.log(spread))
-            moves = (self._monomials @ lattice.forms).reshape(-1, 10) @ (
+        if not (tables.forms is None or monomials is None or self._monomials is None):
+            spread = max(step / tables.period, 1)
+            floors = weight * (tables.floors + 1.5 * math.log(spread))
+            moves = (self._monomials @ tables.forms).reshape(-1, 10) @ (
                 monomials.T * (weight / spread)
             )
             moves = moves.reshape(tasks, slots, width, slots, -1)
             moves += paths + floors[:, :, None, :, None]
             paths = moves
         paths = paths.reshape(tasks, slots * width, slots, -1)
-        totals = paths.min(1) + weight * energies[lattice.intentions]
+        totals = paths.min(1) + weight * energies[tables.intentions]
         points = totals.argsort(-1)[..., : self._width]
         reached = np.minimum(points, paths.shape[-1] - 1)
         parents = paths[self._tasks, :, self._slots, reached].argmin(-1)
         self._energies = totals[self._tasks, self._slots, points]
         self._monomials = None if monomials is None else monomials[points]
-        self._trail.append((parents.astype(np.int32), points.astype(np.int16)))
+        self._backpointers.append((parents.astype(np.int32), points.astype(np.int16)))
         self._started = True
 
-    def forgive(self, most: float) -> None:
+    def limit_lead(self, most: float) -> None:
         """Bring every task within `most` of the best, so that a person may take up a new one."""
         totals = self.totals
         self._energies = self._energies - np.maximum(totals - most, totals.min())[:, None, None]
@@ -125,16 +127,16 @@ class Search:
         """The task's best slot and attention point in each frame kept, oldest first."""
         best = int(self._energies[task].argmin())
         path = []
-        for parents, points in reversed(self._trail):
+        for parents, points in reversed(self._backpointers):
             slot, rank = divmod(best, points.shape[2])
             path.append((slot, int(points[task, slot, rank])))
             best = int(parents[task, slot, rank])
         return path[::-1]
 
     def keep(self, frames: int) -> None:
-        """Forget how the hypotheses came about, but for the last so many frames."""
-        while len(self._trail) > frames:
-            self._trail.popleft()
+        """Drop the backpointers of all but the last so many frames."""
+        while len(self._backpointers) > frames:
+            self._backpointers.popleft()
 
 
 def _monomials(directions: Floats) -> Floats:

@@ -12,7 +12,7 @@ from hoiedge.intent.frames import Frame
 from hoiedge.intent.skeleton import from_order
 from hoiedge.results import PERSON, Entity, Intent, Result
 
-_SURE = 0.3
+_LEAST_CONFIDENCE = 0.3
 """A joint of less confidence counts as missing."""
 _ABSENCE = 10.0
 """Seconds after which a person who has not been seen is forgotten."""
@@ -22,7 +22,9 @@ def frame_of(person: Entity, result: Result | Observation, image: Image | None) 
     """One person's part of a result."""
     joints = person.skeleton
     if joints is not None:
-        joints = from_order(np.where(joints[:, 3:] >= _SURE, joints[:, :3], np.nan), "upper_body")
+        joints = from_order(
+            np.where(joints[:, 3:] >= _LEAST_CONFIDENCE, joints[:, :3], np.nan), "upper_body"
+        )
     gaze = person.gaze
     # A gaze that leaves the picture still has a direction, but its point means nothing.
     inside = gaze and (gaze.in_frame is None or gaze.in_frame >= 0.5)

@@ -11,8 +11,8 @@ from scipy.stats import multivariate_normal
 
 from hoiedge.core.labels import Vocabulary
 from hoiedge.intent import skeleton
-from hoiedge.intent.cues import CueReader
 from hoiedge.intent.energy import Energy
+from hoiedge.intent.features import FeatureReader
 from tests.intent.tools import colours
 
 
@@ -29,23 +29,23 @@ def density(gaussians, row, point):
 
 @pytest.fixture(scope="module", params=[12, 33])
 def weighed(request, model, scenes):
-    reader = CueReader()
+    reader = FeatureReader()
     for frame in scenes[12].frames[: request.param]:
-        cues = reader.read(frame)
+        features = reader.read(frame)
     # Two objects of one class, so that there is a choice to make.
     frame = replace(frame, objects=(*frame.objects, replace(frame.objects[-1], id=9, label="mug")))
-    return frame, cues, Energy(model, colours).weigh(frame, cues)
+    return frame, features, Energy(model, colours).weigh(frame, features)
 
 
 def test_classifier_terms(model, weighed):
-    _, cues, evidence = weighed
+    _, features, evidence = weighed
     classes = Vocabulary(model.classes)
-    for found, network, features in (
-        (evidence.energies["pose"][:, 0], model.pose, cues.pose),
-        (evidence.energies["motion"][:, 0], model.motion, cues.motion.vector(classes)),
-        (evidence.history, model.history, cues.history.vector(classes)),
+    for found, network, vector in (
+        (evidence.energies["pose"][:, 0], model.pose, features.pose),
+        (evidence.energies["motion"][:, 0], model.motion, features.motion.vector(classes)),
+        (evidence.history, model.history, features.history.vector(classes)),
     ):
-        assert found == pytest.approx(-log_softmax(forward(network, features)), abs=1e-4)
+        assert found == pytest.approx(-log_softmax(forward(network, vector)), abs=1e-4)
 
 
 def test_patch_term(model, weighed):
@@ -59,9 +59,9 @@ def test_patch_term(model, weighed):
 
 
 def test_direction_term(model, weighed):
-    _, cues, evidence = weighed
+    _, features, evidence = weighed
     assert [len(layer) - 1 for layer in model.regressor.layers][1:] == [32, 32]
-    guess = cues.axes @ forward(model.regressor, cues.pointers)
+    guess = features.axes @ forward(model.regressor, features.pointers)
     errors = evidence.sights.directions - guess / np.linalg.norm(guess)
     for intention, found in enumerate(evidence.energies["direction"]):
         assert found == pytest.approx(density(model.deviations, intention, errors), abs=1e-4)

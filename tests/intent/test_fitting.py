@@ -9,11 +9,11 @@ from hoiedge.errors import BundleError, InputError
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.fitting.episodes import episodes_of
 from hoiedge.intent.fitting.fit import fit
-from hoiedge.intent.fitting.scoring import FRAME_BY_FRAME, REGRESSOR, WHOLE, Scores
-from hoiedge.intent.gaussians import fit_dynamics, fit_gaussians
-from hoiedge.intent.graphs import course_of, fit_graphs
+from hoiedge.intent.fitting.gaussians import fit_dynamics, fit_gaussians
+from hoiedge.intent.fitting.graphs import fit_graphs, performance_of
+from hoiedge.intent.fitting.network import fit_classifier, fit_regressor
+from hoiedge.intent.fitting.scoring import FRAME_BY_FRAME, REGRESSOR, WHOLE, IntentScores
 from hoiedge.intent.model import IntentModel
-from hoiedge.intent.network import fit_classifier, fit_regressor
 from hoiedge.intent.skeleton import unit
 from hoiedge.intent.terms import TERMS
 from tests.intent.tools import colours
@@ -28,7 +28,7 @@ def changed(recordings, change):
 
 
 def score(model, episodes):
-    scores = Scores(ablate=False)
+    scores = IntentScores(ablate=False)
     scores.add(Recogniser(model, colours), episodes)
     return scores.table()
 
@@ -74,9 +74,9 @@ def test_dynamics_recover_their_matrix():
 
 def test_graphs_bridge_unlabelled_stretches():
     labels = np.array([2, 2, -1, -1, 0, 0, 0, -1, 3, 3])
-    course = course_of(0, np.arange(10.0), labels)
-    assert course.durations == pytest.approx([2.5, 4.5, 2])
-    known, unknown = fit_graphs([course] * 20, tasks=2, intentions=4)
+    performance = performance_of(0, np.arange(10.0), labels)
+    assert performance.durations == pytest.approx([2.5, 4.5, 2])
+    known, unknown = fit_graphs([performance] * 20, tasks=2, intentions=4)
     assert known.intentions.tolist() == [0, 2, 3]
     assert known.following.argmax(1)[:2].tolist() == [2, 0]
     assert known.final.tolist() == [False, False, True]

@@ -3,7 +3,7 @@ import pytest
 from scipy.optimize import minimize, rosen, rosen_der
 from scipy.special import expit
 
-from hoiedge.intent.lbfgs import minimise
+from hoiedge.intent.fitting.lbfgs import minimise
 
 
 @pytest.mark.parametrize("seed", range(5))

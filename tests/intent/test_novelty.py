@@ -9,7 +9,7 @@ import pytest
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.fitting.episodes import episodes_of
 from hoiedge.intent.fitting.fit import fit
-from hoiedge.intent.fitting.scoring import WHOLE, Scores
+from hoiedge.intent.fitting.scoring import WHOLE, IntentScores
 from hoiedge.intent.frames import Frame, Recording
 from hoiedge.results import Entity
 
@@ -92,7 +92,7 @@ def test_only_the_unknown_part_of_a_long_recording_is_null(lag):
 
 
 def test_a_null_intent_counts_as_wrong():
-    scores = Scores(ablate=False)
+    scores = IntentScores(ablate=False)
     frames = tuple(replace(frame, objects=()) for frame in performance("drink", 10).frames)
     episodes = episodes_of([Recording("", frames), performance("drink", 10)])
     scores.add(Recogniser(fitted("drink", "pack")), episodes)

@@ -1,17 +1,17 @@
 import numpy as np
 import pytest
 
-from hoiedge.intent.frames import Camera, Frame
-from hoiedge.intent.scene import Scene
+from hoiedge.intent.frames import Frame, Pinhole
+from hoiedge.intent.scene import DepthScene
 from hoiedge.intent.skeleton import unit
 from hoiedge.results import Entity
 
-CAMERA = Camera(500, 500, 319.5, 239.5)
+CAMERA = Pinhole(500, 500, 319.5, 239.5)
 EYE = np.array([0.5, 0, 2.0])
 
 
 def scene(depth, **fields):
-    return Scene(Frame(0, size=(640, 480), camera=CAMERA, depth=lambda: depth, **fields))
+    return DepthScene(Frame(0, size=(640, 480), camera=CAMERA, depth=lambda: depth, **fields))
 
 
 @pytest.mark.parametrize("shape", [(480, 640), (240, 320)])

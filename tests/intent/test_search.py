@@ -9,7 +9,7 @@ from hoiedge.intent.energy import Candidates
 from hoiedge.intent.gaussians import Dynamics
 from hoiedge.intent.graphs import TaskGraph
 from hoiedge.intent.model import Links
-from hoiedge.intent.search import PERSISTENCE, Lattice, Search
+from hoiedge.intent.search import PERSISTENCE, GraphTables, Search
 from hoiedge.intent.skeleton import unit
 from tests.intent.tools import random_gaussians
 
@@ -43,7 +43,7 @@ class Problem:
         )
 
     def search(self, width):
-        search = Search(Lattice(self.graphs, self.dynamics, PERIOD), width)
+        search = Search(GraphTables(self.graphs, self.dynamics, PERIOD), width)
         links = Links(np.arange(INTENTIONS), None, None, None)
         for frame, step in enumerate(self.steps):
             costs = {"relation": self.objects[frame]}
@@ -112,6 +112,6 @@ def test_forgiving_caps_the_deficit_and_keeps_each_path():
     search = Problem(1).search(width=3)
     before, paths = search.totals, [search.trace(task) for task in range(3)]
     assert np.ptp(before) > 0.5
-    search.forgive(0.5)
+    search.limit_lead(0.5)
     assert search.totals == pytest.approx(np.minimum(before - before.min(), 0.5))
     assert [search.trace(task) for task in range(3)] == paths

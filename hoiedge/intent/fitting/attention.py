@@ -10,14 +10,16 @@ import numpy as np
 
 from hoiedge.core.arrays import Floats
 from hoiedge.core.labels import Vocabulary
-from hoiedge.intent.cues import Cues
-from hoiedge.intent.energy import Describer, regress
+from hoiedge.intent.energy import PatchEncoder, regress
+from hoiedge.intent.features import FrameFeatures
 from hoiedge.intent.fitting.episodes import Episode
+from hoiedge.intent.fitting.gaussians import fit_dynamics, fit_gaussians
+from hoiedge.intent.fitting.network import balanced, fit_classifier, fit_regressor
 from hoiedge.intent.frames import Frame
-from hoiedge.intent.gaussians import Dynamics, Gaussians, fit_dynamics, fit_gaussians
+from hoiedge.intent.gaussians import Dynamics, Gaussians
 from hoiedge.intent.model import IntentModel, Links
-from hoiedge.intent.network import Network, balanced, fit_classifier, fit_regressor
-from hoiedge.intent.scene import SPACING, Scene, Sights, gazed
+from hoiedge.intent.network import Network
+from hoiedge.intent.scene import SPACING, DepthScene, SightLines, from_gaze
 
 _ROUNDING = SPACING / math.sqrt(12)
 """Radians by which the nearest proposal misses the truth, and so the least noise in any term."""
@@ -39,20 +41,20 @@ class AttentionSample:
         return self.episode.frames[self.row]
 
     @property
-    def cues(self) -> Cues:
-        return self.episode.cues[self.row]
+    def features(self) -> FrameFeatures:
+        return self.episode.features[self.row]
 
     @cached_property
-    def sight(self) -> Sights | None:
-        return attended(self.frame, self.cues)
+    def sight(self) -> SightLines | None:
+        return attended(self.frame, self.features)
 
 
-def attended(frame: Frame, cues: Cues) -> Sights | None:
+def attended(frame: Frame, features: FrameFeatures) -> SightLines | None:
     """Where the person looks, by the label or else by the frame's gaze."""
     if frame.attention is not None and frame.gaze is None:
-        sight = Scene(frame).labelled(cues.eye)
+        sight = DepthScene(frame).labelled(features.eye)
         return sight if sight and np.isfinite(sight.directions).all() else None
-    return gazed(frame, cues)
+    return from_gaze(frame, features)
 
 
 def fit_links(model: IntentModel, examples: Sequence[AttentionSample]) -> Links | None:
@@ -88,12 +90,12 @@ def _focus(example: AttentionSample) -> str | None:
     """The class of the object nearest to the attention, or to a hand if that is unknown."""
     sight, objects = example.sight, example.frame.objects
     if sight is None or not objects:
-        return example.cues.nearest
+        return example.features.nearest
     distances = _distances(sight)
     return objects[int(distances.argmin())].label if np.isfinite(distances).any() else None
 
 
-def _distances(sight: Sights) -> Floats:
+def _distances(sight: SightLines) -> Floats:
     distances = np.linalg.norm(sight.places - sight.points, axis=1)
     return np.where(np.isnan(distances), np.inf, distances)
 
@@ -102,7 +104,7 @@ def fit_attention(
     model: IntentModel,
     examples: Sequence[AttentionSample],
     weight: float,
-    describe: Describer | None,
+    describe: PatchEncoder | None,
 ) -> IntentModel:
     """The model with those terms added that the examples' attention allows."""
     sighted = [(example, example.sight) for example in examples if example.sight]
@@ -120,17 +122,17 @@ def fit_attention(
     )
 
 
-Sighted = Sequence[tuple[AttentionSample, Sights]]
+WithSightLines = Sequence[tuple[AttentionSample, SightLines]]
 
 
 def _fit_direction(
-    sighted: Sighted, intentions: int, weight: float
+    sighted: WithSightLines, intentions: int, weight: float
 ) -> tuple[Network | None, Gaussians | None]:
-    usable = [(e, s) for e, s in sighted if s.measured and np.isfinite(e.cues.axes).all()]
+    usable = [(e, s) for e, s in sighted if s.measured and np.isfinite(e.features.axes).all()]
     if len(usable) < _LEAST_EXAMPLES:
         return None, None
-    pointers = np.array([example.cues.pointers for example, _ in usable])
-    axes = np.array([example.cues.axes for example, _ in usable])
+    pointers = np.array([example.features.pointers for example, _ in usable])
+    axes = np.array([example.features.axes for example, _ in usable])
     directions = np.array([sight.directions[0] for _, sight in usable])
     targets = np.einsum("ni,nij->nj", directions, axes)
     weights = np.full(len(usable), weight)
@@ -150,7 +152,7 @@ def _fit_direction(
     return regressor, Gaussians(family.means[:-1], family.covariances[:-1])
 
 
-def _fit_offsets(model: IntentModel, known: Sighted, weight: float) -> Gaussians | None:
+def _fit_offsets(model: IntentModel, known: WithSightLines, weight: float) -> Gaussians | None:
     """Of each link's object nearest to the attention, and last of all objects whatever."""
     assert model.links is not None
     offsets, members, everything = [], [], []
@@ -181,13 +183,13 @@ def _fit_offsets(model: IntentModel, known: Sighted, weight: float) -> Gaussians
     )
 
 
-def _fit_dynamics(model: IntentModel, known: Sighted, weight: float) -> Dynamics | None:
+def _fit_dynamics(model: IntentModel, known: WithSightLines, weight: float) -> Dynamics | None:
     count, moves = len(model.intentions), []
     for example, sight in known:
         if example.row == 0:
             continue
         frame = example.episode.frames[example.row - 1]
-        before = attended(frame, example.episode.cues[example.row - 1])
+        before = attended(frame, example.episode.features[example.row - 1])
         if before and frame.intention and example.frame.time - frame.time < 1.5 * model.period:
             pair = model.intentions.index(frame.intention) * count + example.intention
             moves.append((before.directions[0], sight.directions[0], pair))
@@ -199,23 +201,23 @@ def _fit_dynamics(model: IntentModel, known: Sighted, weight: float) -> Dynamics
 
 
 def _fit_patch(
-    known: Sighted, intentions: int, weight: float, describe: Describer
+    known: WithSightLines, intentions: int, weight: float, describe: PatchEncoder
 ) -> Network | None:
     """Each attended patch, and as a class of its own one from elsewhere near the person."""
     usable = [(e, s) for e, s in known if e.frame.color and np.isfinite(s.pixels).all()]
     if len(usable) < _LEAST_EXAMPLES:
         return None
     random = np.random.default_rng(0)
-    features, targets = [], []
+    patches, targets = [], []
     for row in np.sort(random.permutation(len(usable))[:_MOST_PATCHES]):
         example, sight = usable[row]
         size = np.array(example.frame.size)
         angle = random.uniform(0, math.tau)
         away = random.uniform(0.06, 0.3) * size[0] * np.array([math.cos(angle), math.sin(angle)])
         pixels = np.vstack([sight.pixels, (sight.pixels + away).clip(0, size - 1)])
-        features += list(describe(example.frame, pixels))
+        patches += list(describe(example.frame, pixels))
         targets += [example.intention, intentions]
     labels = np.array(targets)
     return fit_classifier(
-        np.array(features), labels, balanced(labels, weight), intentions + 1, penalty=10
+        np.array(patches), labels, balanced(labels, weight), intentions + 1, penalty=10
     )

@@ -1,4 +1,4 @@
-"""Labelled recordings, cut wherever the task changes, with their cues worked out once."""
+"""Labelled recordings, cut wherever the task changes, with their features worked out once."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from hoiedge.core.arrays import Floats, Ints
-from hoiedge.intent.cues import CueReader, Cues
+from hoiedge.intent.features import FeatureReader, FrameFeatures
 from hoiedge.intent.frames import Frame, Recording
 
 
@@ -18,7 +18,7 @@ class Episode:
     task: str | None
     subject: str | None
     frames: tuple[Frame, ...]
-    cues: tuple[Cues, ...]
+    features: tuple[FrameFeatures, ...]
 
     @property
     def times(self) -> Floats:
@@ -33,14 +33,14 @@ class Episode:
 def episodes_of(recordings: Iterable[Recording]) -> list[Episode]:
     episodes = []
     for recording in recordings:
-        reader = CueReader()
+        reader = FeatureReader()
         seen = [(frame, reader.read(frame)) for frame in recording.frames if frame.occupied]
         for task, run in groupby(seen, lambda pair: pair[0].task):
-            frames, cues = zip(*run, strict=True)
-            episodes.append(Episode(task, recording.subject, frames, cues))
+            frames, features = zip(*run, strict=True)
+            episodes.append(Episode(task, recording.subject, frames, features))
     return episodes
 
 
 def thinned(times: Floats, period: float) -> Ints:
-    """The first frame of every `period` seconds. Frames closer than that teach nothing new."""
+    """The first frame of every `period` seconds. Closer frames are near duplicates."""
     return np.unique((times - times[0] + 1e-6) // period, return_index=True)[1]

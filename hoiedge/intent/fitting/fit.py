@@ -7,13 +7,14 @@ import numpy as np
 
 from hoiedge.core.labels import Vocabulary
 from hoiedge.errors import InputError
-from hoiedge.intent.energy import Describer
+from hoiedge.intent.energy import PatchEncoder
 from hoiedge.intent.fitting.attention import AttentionSample, fit_attention, fit_links
 from hoiedge.intent.fitting.episodes import Episode, thinned
+from hoiedge.intent.fitting.graphs import fit_graphs, performance_of
+from hoiedge.intent.fitting.network import balanced, fit_classifier
 from hoiedge.intent.fitting.novelty import fit_novelty
-from hoiedge.intent.graphs import course_of, fit_graphs
 from hoiedge.intent.model import IntentModel
-from hoiedge.intent.network import Network, balanced, fit_classifier
+from hoiedge.intent.network import Network
 from hoiedge.intent.novelty import Novelty, summarise
 from hoiedge.intent.search import weight_of
 
@@ -26,7 +27,7 @@ _SAMPLING = 0.2
 _PENALTIES = {"pose": 3.0, "motion": 3.0, "history": 1.0}
 
 
-def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> IntentModel:
+def fit(episodes: Sequence[Episode], describe: PatchEncoder | None = None) -> IntentModel:
     """Each term learns from the frames that have its labels. Without `describe`, no patch term."""
     frames = [frame for episode in episodes for frame in episode.frames]
     intentions = tuple(sorted({frame.intention for frame in frames if frame.intention}))
@@ -46,9 +47,15 @@ def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> Inten
     classes = Vocabulary(sorted({e.label for frame in frames for e in frame.objects or ()}))
     task_of = [_row(tasks, episode.task) for episode in episodes]
     labels = [episode.labels(intentions) for episode in episodes]
-    courses = [course_of(t, e.times, x) for t, e, x in zip(task_of, episodes, labels, strict=True)]
+    performances = [
+        performance_of(t, e.times, x) for t, e, x in zip(task_of, episodes, labels, strict=True)
+    ]
     model = IntentModel(
-        tasks, intentions, classes.names, period, fit_graphs(courses, len(tasks), len(intentions))
+        tasks,
+        intentions,
+        classes.names,
+        period,
+        fit_graphs(performances, len(tasks), len(intentions)),
     )
 
     examples = []
@@ -60,8 +67,8 @@ def fit(episodes: Sequence[Episode], describe: Describer | None = None) -> Inten
     known = [example for example in examples if example.intention >= 0]
     targets = np.array([example.intention for example in known])
     weights = np.full(len(known), weight)
-    poses = np.array([example.cues.pose for example in known])
-    motions = np.array([example.cues.motion.vector(classes) for example in known])
+    poses = np.array([example.features.pose for example in known])
+    motions = np.array([example.features.motion.vector(classes) for example in known])
     count = len(intentions)
     history, novelty = _fit_tasks(episodes, task_of, classes, len(tasks))
     model = replace(
@@ -87,13 +94,13 @@ def _fit_tasks(
     episodes: Sequence[Episode], task_of: Sequence[int], classes: Vocabulary, tasks: int
 ) -> tuple[Network | None, Novelty]:
     """The history term and the novelty test. An episode's later moments count for more."""
-    features, summaries, targets, weights, groups = [], [], [], [], []
+    vectors, summaries, targets, weights, groups = [], [], [], [], []
     subjects = [episode.subject for episode in episodes]
     for number, (episode, task) in enumerate(zip(episodes, task_of, strict=True)):
         if task >= 0:
             rows = np.union1d(thinned(episode.times, 0.5), [len(episode.frames) - 1])
-            features += [episode.cues[row].history.vector(classes) for row in rows]
-            summaries += [summarise(episode.frames[k], episode.cues[k], classes) for k in rows]
+            vectors += [episode.features[row].history.vector(classes) for row in rows]
+            summaries += [summarise(episode.frames[k], episode.features[k], classes) for k in rows]
             targets += [task] * len(rows)
             weights += list((rows + 1) / (rows + 1).sum())
             by_subject = episode.subject and len(set(subjects)) > 1
@@ -102,4 +109,4 @@ def _fit_tasks(
     novelty = fit_novelty(summaries, labels, shares, np.unique(groups, return_inverse=True)[1])
     if tasks == 1:
         return None, novelty
-    return fit_classifier(np.array(features), labels, shares, tasks, _PENALTIES["history"]), novelty
+    return fit_classifier(np.array(vectors), labels, shares, tasks, _PENALTIES["history"]), novelty

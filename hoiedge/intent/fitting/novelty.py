@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hoiedge.core.arrays import Floats, Ints
-from hoiedge.intent.novelty import Centroids, Novelty, Summary
+from hoiedge.intent.novelty import Centroids, Novelty, RunningMeans
 
 _HANDLING_KEPT, _BODY_KEPT = 0.975, 0.999
 """The share of known tasks' time within each limit. The body tells less, so it may cost less."""
@@ -15,7 +15,7 @@ _MOST_FOLDS = 10
 
 
 def fit_novelty(
-    summaries: Sequence[Summary], tasks: Ints, weights: Floats, groups: Ints
+    summaries: Sequence[RunningMeans], tasks: Ints, weights: Floats, groups: Ints
 ) -> Novelty:
     """Each recording's weights add up to 1, and every task has a recording.
 

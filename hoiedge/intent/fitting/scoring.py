@@ -12,7 +12,7 @@ from hoiedge.intent.energy import Evidence
 from hoiedge.intent.fitting.attention import attended
 from hoiedge.intent.fitting.episodes import Episode
 from hoiedge.intent.restart import RestartingEnergy
-from hoiedge.intent.scene import Sights
+from hoiedge.intent.scene import SightLines
 from hoiedge.intent.terms import TERMS
 from hoiedge.results import Intent
 
@@ -39,7 +39,7 @@ _ABLATIONS = (
 """The rows of the paper's tables, then ours. Each keeps the transitions and the dynamics."""
 
 
-class Scores:
+class IntentScores:
     """Running means, so that several folds add up to one table."""
 
     def __init__(self, ablate: bool = True) -> None:
@@ -58,9 +58,9 @@ class Scores:
 
     def add(self, recogniser: Recogniser, episodes: Iterable[Episode]) -> None:
         for episode in episodes:
-            pairs = list(zip(episode.frames, episode.cues, strict=True))
+            pairs = list(zip(episode.frames, episode.features, strict=True))
             energy = RestartingEnergy(recogniser.energy)
-            evidence = [energy.weigh(frame, cues) for frame, cues in pairs]
+            evidence = [energy.weigh(frame, features) for frame, features in pairs]
             truths = [attended(f, c) if f.attention and not f.gaze else None for f, c in pairs]
             self._baselines(recogniser.model.intentions, episode, evidence, truths)
             for method, terms, lag in self._methods(recogniser.model.terms):
@@ -86,7 +86,7 @@ class Scores:
         intentions: Sequence[str],
         episode: Episode,
         evidence: Sequence[Evidence],
-        truths: Sequence[Sights | None],
+        truths: Sequence[SightLines | None],
     ) -> None:
         for frame, weighed, truth in zip(episode.frames, evidence, truths, strict=True):
             if frame.intention and "pose" in weighed.energies:
@@ -102,7 +102,7 @@ class Scores:
         method: str,
         episode: Episode,
         intents: Sequence[Intent | None],
-        truths: Sequence[Sights | None],
+        truths: Sequence[SightLines | None],
         several_tasks: bool,
     ) -> None:
         row = self._values[method]
@@ -119,7 +119,7 @@ class Scores:
             if truth and intent:
                 self._errors(method, truth, intent.point, intent.direction, intent.pixel)
 
-    def _errors(self, method: str, truth: Sights, *found: object) -> None:
+    def _errors(self, method: str, truth: SightLines, *found: object) -> None:
         """Distances in metres, between unit vectors and in pixels, wherever both are known."""
         wanted = truth.points, truth.directions, truth.pixels
         for name, ours, theirs in zip(_DISTANCES, found, wanted, strict=True):
@@ -128,7 +128,7 @@ class Scores:
 
 
 def leave_subjects_out(
-    episodes: Sequence[Episode], train: Callable[[list[Episode]], Recogniser], scores: Scores
+    episodes: Sequence[Episode], train: Callable[[list[Episode]], Recogniser], scores: IntentScores
 ) -> None:
     """Score each subject with a model that `train` makes from the others."""
     subjects = {episode.subject for episode in episodes}

@@ -1,7 +1,7 @@
 """The classifiers' features, from a frame and those before it. NaN stands for the unseen.
 
 Nothing looks ahead, and every filter runs on seconds, so a stream and a recording give the same
-cues at any frame rate.
+values at any frame rate.
 """
 
 import math
@@ -25,7 +25,9 @@ _ENDS = [skeleton.HEAD, *skeleton.HANDS]
 
 
 @dataclass(frozen=True, slots=True)
-class Features:
+class SceneFeatures:
+    """Features of the person, and of each class of object, whatever a model's classes are."""
+
     general: Floats
     by_class: dict[str, Floats] | None
     """[PER_OBJECT] for each class of object seen; None where no detector ran."""
@@ -39,11 +41,11 @@ class Features:
 
 
 @dataclass(frozen=True, slots=True)
-class Cues:
+class FrameFeatures:
     pose: Floats
     """Differences between joints: of the skeleton, then of head and hands in the picture."""
-    motion: Features
-    history: Features
+    motion: SceneFeatures
+    history: SceneFeatures
     """What has been done lately."""
     eye: Floats
     """[3] metres: where the attention starts."""
@@ -57,7 +59,7 @@ class Cues:
     """The class of the object nearest to a hand."""
 
 
-class CueReader:
+class FeatureReader:
     """Follows one person. Its memory is bounded by the objects seen lately."""
 
     def __init__(self) -> None:
@@ -72,7 +74,7 @@ class CueReader:
         self._body: Floats = np.array(np.nan)
         self._means: dict[str, Floats] = {}
 
-    def read(self, frame: Frame) -> Cues:
+    def read(self, frame: Frame) -> FrameFeatures:
         step = 0.0 if self._time is None else frame.time - self._time
         self._time = frame.time
         joints, marks = self._hold(frame)
@@ -92,10 +94,12 @@ class CueReader:
         self._remember(body, handled.by_class, step)
         past = np.concatenate([self._body, handled.since, [math.log1p(self._watched)]])
         searched = frame.objects is not None
-        return Cues(
+        return FrameFeatures(
             pose=np.concatenate([skeleton.differences(upright), flat], dtype=np.float32),
-            motion=Features(np.append(body, handled.now), handled.by_class if searched else None),
-            history=Features(past, self._means if searched or self._means else None),
+            motion=SceneFeatures(
+                np.append(body, handled.now), handled.by_class if searched else None
+            ),
+            history=SceneFeatures(past, self._means if searched or self._means else None),
             eye=joints[skeleton.HEAD],
             axes=axes,
             pointers=skeleton.pointers(upright).ravel(),
