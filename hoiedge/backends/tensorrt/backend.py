@@ -22,7 +22,7 @@ from hoiedge.errors import BundleError
 
 log = logging.getLogger(__name__)
 
-FORMAT = 1
+FORMAT = 2
 """Of the receipts. Raising it has every engine built again."""
 
 
