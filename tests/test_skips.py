@@ -34,7 +34,8 @@ def test_on_a_gpu(program): ...
 def test_skips_are_listed_and_can_be_forbidden(tmp_path, forbid, status, summary):
     shutil.copy(ROOT / "pyproject.toml", tmp_path)
     (folder := tmp_path / "tests").mkdir()
-    shutil.copy(ROOT / "tests/conftest.py", folder)
+    for name in ("conftest.py", "support.py"):
+        shutil.copy(ROOT / "tests" / name, folder)
     (folder / "test_some.py").write_text(TESTS)
     (folder / "test_module.py").write_text("import pytest; pytest.importorskip('not_installed')")
     done = subprocess.run(
