@@ -8,7 +8,7 @@ import numpy as np
 from hoiedge.core.arrays import Floats, Ints
 from hoiedge.intent.novelty import Centroids, Novelty, RunningMeans
 
-_HANDLING_KEPT, _BODY_KEPT = 0.975, 0.999
+_HANDLING_KEPT, _BODY_KEPT = 0.985, 0.999
 """The share of known tasks' time within each limit. The body tells less, so it may cost less."""
 _LEAST_SCALE = 0.1
 _MOST_FOLDS = 10
