@@ -13,8 +13,8 @@ import torch
 
 from benchmarks.report import DATA, Report
 from hoiedge_export.starter.cad120 import STEP, Kitchen, read_videos
+from hoiedge_export.starter.pack import THRESHOLD
 from hoiedge_export.starter.reach_network import HORIZONS, held_ahead
-from hoiedge_export.starter.relation_graphs import THRESHOLD
 from hoiedge_export.starter.train_reach import train_reach
 
 TARGETS = {1: 5, 3: 2.5}
@@ -29,7 +29,7 @@ def average_precision(scores, truth):
 
 def nearness(geometry):
     """Minus the pixels from the nearest hand: to the object's centre, and to its box."""
-    box, hands = geometry[..., -1, None, :4], geometry[..., -1, 8:].unflatten(-1, (2, 3))
+    box, hands = geometry[..., -1, None, :4], geometry[..., -1, 8:14].unflatten(-1, (2, 3))
     point = hands[..., :2]
     to_centre = point - (box[..., :2] + box[..., 2:]) / 2
     to_box = torch.maximum(box[..., :2] - point, point - box[..., 2:]).clamp(min=0)
@@ -38,9 +38,17 @@ def nearness(geometry):
 
 @torch.no_grad()
 def score(network, windows):
-    guess, taken, kept = network(windows.geometry, windows.linked())
+    guess, taken, kept, *changes = network(windows.geometry, windows.linked())
     ahead, now = held_ahead(guess.sigmoid(), taken, kept), windows.held[..., 0]
     to_centre, to_box = nearness(windows.geometry)
+    for name, logits, state in zip(("pick_up", "put_down"), changes, (1, 0), strict=True):
+        rows = windows.counted[..., 0] & (now == state)
+        truth = windows.changed[..., 0][rows].numpy()
+        yield (
+            1,
+            f"{name}, knowing the present",
+            average_precision(logits[..., 0][rows].numpy(), truth),
+        )
     for column, horizon in enumerate(HORIZONS, 1):
         everything = windows.counted[..., column]
         free = everything & (now == 0)
@@ -65,12 +73,16 @@ def main():
         network = train_reach(Kitchen([video for video in videos if video.subject != subject]))
         held_out = Kitchen([video for video in videos if video.subject == subject])
         frames = np.arange(0, held_out.frames, STEP // 3)
-        for tracks, rng in (("labelled", None), ("noisy", np.random.default_rng(0))):
-            for horizon, name, value in score(network, held_out.windows(frames, rng)):
+        for tracks, windows in (
+            ("labelled", held_out.windows(frames)),
+            ("noisy", held_out.windows(frames, np.random.default_rng(0))),
+            ("headless", held_out.windows(frames, headless=True)),
+        ):
+            for horizon, name, value in score(network, windows):
                 found[tracks, horizon, name].append(value)
 
     report = Report()
-    for tracks in ("labelled", "noisy"):
+    for tracks in ("labelled", "noisy", "headless"):
         for horizon, target in TARGETS.items():
             title = f"{tracks} tracks, {horizon} s,"
             ap = {key[2]: np.mean(v) for key, v in found.items() if key[:2] == (tracks, horizon)}
@@ -80,6 +92,8 @@ def main():
                 ratio = ap["not held now: model"] / ap[f"not held now: {baseline}"]
                 if tracks == "labelled":
                     report.at_least(f"{title} times {baseline}", ratio, target)
+                elif tracks == "headless" and horizon == 1:
+                    report.at_least(f"{title} times {baseline}", ratio, 4)
                 else:
                     report.note(f"{title} times {baseline}", ratio)
             ratio = ap["all pairs: model"] / ap["all pairs: nothing changes"]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hoiedge.results import Entity, Interaction, Result
+from hoiedge.results import HANDLING_PREDICATES, Entity, Interaction, Result
 
 COLUMNS = (
     *("source", "start", "end"),
@@ -14,13 +14,15 @@ COLUMNS = (
 )
 _PATIENCE = 1.25
 """Seconds for which an interaction may be missing without ending its event."""
+_LABEL_MEMORY = 60.0
+"""Seconds for which an ID that is out of view keeps its label."""
 
 
 @dataclass(frozen=True, slots=True)
 class Event:
     """An interaction that lasted from the keyframe at `start` to the one at `end`.
 
-    Its entities are as last seen, but keep the labels that they had when it started.
+    Its entities are as last seen, but keep the labels that they had in their first event.
     """
 
     source: str
@@ -66,8 +68,12 @@ OnEvent = Callable[[Event], object] | None
 _Key = tuple[int, str, int, float]
 
 
+def _has_started(event: Event) -> bool:
+    return event.keyframes > (0 if event.predicate in HANDLING_PREDICATES else 1)
+
+
 class EventTracker:
-    """Events of one stream. One keyframe alone neither starts an event nor ends it.
+    """Events of one stream. One keyframe alone starts or ends none but `pick_up` and `put_down`.
 
     A callback that raises keeps no other from being called. The first error is raised afterwards.
     """
@@ -76,13 +82,15 @@ class EventTracker:
         self._on_start, self._on_end = on_start, on_end
         self._calls: deque[tuple[OnEvent, Event]] = deque()
         self._open: dict[_Key, Event] = {}
+        self._labels: dict[int, tuple[str, float]] = {}
+        """By ID: its label in its first event, and when it was last in view."""
         self._keyframes = 0
         self._time = 0.0
 
     @property
     def current(self) -> list[Event]:
         """The events that have started and not ended."""
-        return [event for event in self._open.values() if event.keyframes > 1]
+        return [event for event in self._open.values() if _has_started(event)]
 
     def update(self, result: Result) -> None:
         if result.restarted:
@@ -104,10 +112,19 @@ class EventTracker:
         present = {k: i for k, i in present.items() if not k[3] or (*k[:3], 0) not in present}
         for key, event in list(self._open.items()):
             missed_twice = key not in present and event.end < self._time
-            if missed_twice and result.time - event.end > _PATIENCE:
+            subject, predicate, thing, _ = key
+            put_down = predicate in ("hold", "carry") and (subject, "put_down", thing, 0) in present
+            at_once = key not in present and (put_down or predicate in HANDLING_PREDICATES)
+            if at_once or (missed_twice and result.time - event.end > _PATIENCE):
                 del self._open[key]
-                if event.keyframes > 1:
+                if _has_started(event):
                     self._calls.append((self._on_end, event))
+        in_view = {entity.id for entity in result.entities}
+        self._labels = {
+            id: (label, result.time if id in in_view else seen)
+            for id, (label, seen) in self._labels.items()
+            if id in in_view or result.time - seen < _LABEL_MEMORY
+        }
         for key, now in present.items():
             self._extend(key, now, result)
         self._keyframes += 1
@@ -120,27 +137,37 @@ class EventTracker:
         )
         count = event.keyframes + 1
         score = event.score + (now.score - event.score) / count
-        named = event if count > 2 else now
-        self._open[key] = event = replace(
-            event,
-            subject=replace(now.subject, label=named.subject.label),
-            object=replace(now.object, label=named.object.label),
-            end=time,
-            score=score,
-            keyframes=count,
-            zones=tuple(sorted({*event.zones, *now.zones})),
-            captured=event.captured or result.captured,
+        had_started, event = (
+            _has_started(event),
+            replace(
+                event,
+                subject=now.subject,
+                object=now.object,
+                end=time,
+                score=score,
+                keyframes=count,
+                zones=tuple(sorted({*event.zones, *now.zones})),
+                captured=event.captured or result.captured,
+            ),
         )
-        if count == 2:
-            self._calls.append((self._on_start, event))
+        if _has_started(event):
+            subject, thing = (
+                replace(e, label=self._labels.setdefault(e.id, (e.label, time))[0])
+                for e in (now.subject, now.object)
+            )
+            event = replace(event, subject=subject, object=thing)
+            if not had_started:
+                self._calls.append((self._on_start, event))
+        self._open[key] = event
 
     def _end_all(self) -> None:
         for event in self._open.values():
-            if self._keyframes == 1:  # a picture on its own has no second keyframe to wait for
+            # A picture on its own has no second keyframe to wait for.
+            if self._keyframes == 1 and not _has_started(event):
                 self._calls.append((self._on_start, event))
-            if self._keyframes == 1 or event.keyframes > 1:
+            if self._keyframes == 1 or _has_started(event):
                 self._calls.append((self._on_end, event))
-        self._open, self._keyframes = {}, 0
+        self._open, self._labels, self._keyframes = {}, {}, 0
 
     def _call_back(self) -> None:
         errors = []

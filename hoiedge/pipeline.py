@@ -19,6 +19,7 @@ from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
 from hoiedge.relations.model import RelationModel
+from hoiedge.relations.objects import AppearanceModels
 from hoiedge.results import Result, Status
 from hoiedge.settings import Settings
 from hoiedge.sources.runner import WAIT, Runner
@@ -90,10 +91,11 @@ class Pipeline:
         self.models = Models(
             Detector(self.engines[spec.graph], spec) if spec else None,
             GazeModels.load(self.engines),
-            RelationModel(self.engines, self.settings.horizons),
+            RelationModel(self.engines, {0, *self.settings.horizons}),
             Recogniser(intent_model, Patches(backend, eager=bool(intent_model.patch)))
             if intent_model
             else None,
+            AppearanceModels.load(self.engines),
         )
         self._threads = threads
 

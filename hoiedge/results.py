@@ -14,6 +14,8 @@ Box = tuple[float, float, float, float]
 PERSON = "person"
 SPATIAL_PREDICATES = ("next_to", "towards", "away")
 """These say where two entities are, not what one does to the other."""
+HANDLING_PREDICATES = ("pick_up", "put_down")
+"""These take a moment, so one keyframe is enough for an event."""
 HEATMAP_SIZE = 64
 JOINTS = (
     "head",

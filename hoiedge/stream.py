@@ -11,10 +11,13 @@ from hoiedge.core.stage import Observation, Stage, Work, complete
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import UsageError
 from hoiedge.events import EventTracker, OnEvent
+from hoiedge.gaze.arms import ArmJoining
 from hoiedge.gaze.stage import GazeModels, GazeStage
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.stage import IntentStage
 from hoiedge.relations.model import RelationModel
+from hoiedge.relations.objects import AppearanceModels, ObjectCheck
+from hoiedge.relations.people import PeopleEncoding
 from hoiedge.relations.stage import RelationStage
 from hoiedge.results import Entity, Result
 from hoiedge.settings import Settings
@@ -31,6 +34,7 @@ class Models:
     gaze: GazeModels
     relations: RelationModel
     intent: Recogniser | None = None
+    appearance: AppearanceModels | None = None
 
 
 class Stream:
@@ -56,7 +60,9 @@ class Stream:
         self._events = EventTracker(on_start, on_end) if on_start or on_end else None
         self._detected = None
         if models.detector:
-            self._detected = DetectedTracks(models.detector, self.schedule, self.stopwatch)
+            self._detected = DetectedTracks(
+                models.detector, self.schedule, self.stopwatch, models.appearance is not None
+            )
         self._frames = 0
         self.reset()
 
@@ -66,12 +72,16 @@ class Stream:
         self.schedule.reset()
         if self._detected:
             self._detected.tracker.reset()
-        self._stages: list[Stage] = [
-            Selection(self.settings.classes, self.zones),
-            GazeStage(models.gaze, stopwatch),
-            RelationStage(models.relations, self.settings, stopwatch),
-            *([IntentStage(models.intent, stopwatch)] if models.intent else []),
-        ]
+        stages: list[Stage] = [GazeStage(models.gaze, stopwatch), ArmJoining()]
+        if models.appearance:
+            rate = self.settings.detector_rate
+            stages.append(PeopleEncoding(models.appearance.encoder, rate, stopwatch))
+            stages.append(ObjectCheck(models.appearance, rate, stopwatch))
+        stages.append(Selection(self.settings.classes, self.zones))
+        stages.append(RelationStage(models.relations, self.settings, stopwatch))
+        if models.intent:
+            stages.append(IntentStage(models.intent, stopwatch))
+        self._stages = stages
         self.close()
 
     def close(self) -> None:

@@ -105,3 +105,33 @@ def test_an_event_keeps_its_labels_and_sorts_its_zones():
         ("bottle#2", 3, ("door", "till")),
         ("bottle#2", 4, ("aisle", "door", "till")),
     ]
+
+
+def events_of(*keyframes):
+    """Each keyframe is its predicates, and perhaps another label for the cup."""
+    started, ended = [], []
+    tracker = EventTracker(started.append, ended.append)
+    for k, said in enumerate(keyframes):
+        predicates, _, label = said.partition(":")
+        thing = replace(CUP, label=label or CUP.label)
+        done = tuple(Interaction(PERSON, name, thing, 0.8) for name in predicates.split())
+        tracker.update(Result("a", k, k / 2, (9, 9), (PERSON, thing), done))
+    tracker.close()
+    assert sorted(event.key for event in started) == sorted(event.key for event in ended)
+    return sorted((e.start, e.end, e.predicate, e.object.label) for e in ended)
+
+
+def test_repeated_grasps_are_events_of_their_own():
+    found = events_of("", "hold pick_up", "hold", "put_down", "hold pick_up", "hold")
+    assert [event[:3] for event in found] == [
+        (0.5, 0.5, "pick_up"),
+        (0.5, 1, "hold"),
+        (1.5, 1.5, "put_down"),
+        (2, 2, "pick_up"),
+        (2, 2.5, "hold"),
+    ]
+
+
+def test_an_id_has_one_class_in_all_its_events():
+    found = events_of("hold:bottle", "hold:bottle", *[""] * 5, "pour", "pour")
+    assert [event[2:] for event in found] == [("hold", "bottle"), ("pour", "bottle")]

@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from hoiedge import Pipeline
-from hoiedge.bundles.hub import bind, hub_file
+from hoiedge.bundles.hub import bound, hub_file
 from hoiedge.core.files import sha256
 from hoiedge.formats.datasets.reading import Reader
 from hoiedge_export.training.runs import Run
@@ -133,9 +133,8 @@ def starter(tmp_path_factory):
     manifest = (STORED / "starter/manifest.json").read_text()
     for path in (STORED / "starter").glob("*.onnx"):
         model = onnx.load(path)
-        if origin := hub_file(model):
-            bind(model, origin.tensors())
-        onnx.save(model, folder / path.name)
+        origin = hub_file(model)
+        (folder / path.name).write_bytes(b"".join(bound(model, origin.tensors() if origin else {})))
         manifest = manifest.replace(sha256(path), sha256(folder / path.name))
     (folder / "manifest.json").write_text(manifest)
     return folder

@@ -1,4 +1,4 @@
-"""Takes the model hub's weights out of a graph, leaving what `hoiedge.bundles.hub.bind` needs."""
+"""Takes the model hub's weights out of a graph, leaving what `hoiedge.bundles.hub.bound` needs."""
 
 from collections.abc import Iterator, Mapping
 from hashlib import sha256
@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 from onnx import numpy_helper
 
-from hoiedge.bundles.hub import Derivation, HubFile, bind
+from hoiedge.bundles.hub import Derivation, HubFile, bound
 from hoiedge.core.arrays import Array
 
 
@@ -17,7 +17,7 @@ class WeightStripper:
 
     def __init__(self, origin: HubFile, fp32: onnx.ModelProto) -> None:
         self._origin = origin
-        self._tensors = origin.tensors()
+        self._tensors = dict(origin.tensors())
         known = {_digest(s.floats(self._tensors)): s for s in _candidates(self._tensors)}
         digests = {t.name: _digest(numpy_helper.to_array(t)) for t in fp32.graph.initializer}
         self._derivations = {
@@ -45,8 +45,7 @@ class WeightStripper:
             for field in ("raw_data", "float_data", "int32_data"):
                 tensor.ClearField(field)
 
-        restored = onnx.load_from_string(weightless.SerializeToString())
-        bind(restored, self._tensors)
+        restored = onnx.load_from_string(b"".join(bound(weightless, self._tensors)))
         for ours, theirs in zip(restored.graph.initializer, model.graph.initializer, strict=True):
             got, expected = numpy_helper.to_array(ours), numpy_helper.to_array(theirs)
             slack = 1 if got.dtype.kind == "i" else 0  # a tie may round either way

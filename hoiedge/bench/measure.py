@@ -12,6 +12,7 @@ from hoiedge.core.arrays import Image
 from hoiedge.core.boxes import boxes_of
 from hoiedge.core.stage import Work
 from hoiedge.detection.detector import Detections, Detector
+from hoiedge.gaze.stage import GazeModels
 from hoiedge.results import Entity, Result
 from hoiedge.settings import Settings
 from hoiedge.stream import Models, Stream
@@ -68,8 +69,8 @@ class _SceneDetector(Detector):
     def __init__(self, detector: Detector) -> None:
         self.spec, self._detector = detector.spec, detector
 
-    def detect(self, frame: Image) -> Work[Detections]:
-        yield from self._detector.detect(frame)
+    def detect(self, frame: Image, weak: bool = False) -> Work[Detections]:
+        yield from self._detector.detect(frame, weak)
         labels = tuple(entity.label for entity in self.entities)
         return Detections(boxes_of(self.entities), np.ones(len(labels)), labels)
 
@@ -80,7 +81,7 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
     # This stream only detects and tracks: it keeps no class, so its later stages have no work.
     detector = _SceneDetector(models.detector) if models.detector else None
     tracks_only = replace(settings, skip_when_static=False, classes=frozenset())
-    tracking = Stream(replace(models, detector=detector), tracks_only, workload.name)
+    tracking = Stream(Models(detector, GazeModels(), models.relations), tracks_only, workload.name)
     laps: defaultdict[str, list[float]] = defaultdict(list)
 
     def push(step: Step) -> tuple[Result, float]:

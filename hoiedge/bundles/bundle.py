@@ -34,10 +34,10 @@ class Bundle:
         try:
             text = path.read_bytes()
             version = msgspec.json.decode(text, type=_Version).format
-            if version != FORMAT:
+            if not 1 <= version <= FORMAT:
                 raise BundleError(
-                    f"{folder} has bundle format {version} and this hoiedge reads format {FORMAT}; "
-                    "upgrade hoiedge"
+                    f"{folder} has bundle format {version} and this hoiedge reads formats up to "
+                    f"{FORMAT}; upgrade hoiedge"
                 )
             return cls(folder, msgspec.json.decode(text, type=Manifest))
         except OSError as error:

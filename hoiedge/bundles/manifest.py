@@ -4,7 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-FORMAT = 1
+FORMAT = 2
+"""Format 2 only adds fields, whose defaults are what format 1 meant."""
 
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
@@ -70,6 +71,14 @@ class DetectorSpec(Schema, frozen=True):
         return (self.graph,)
 
 
+class CropSpec(Schema, frozen=True):
+    """What the person network is shown of a person."""
+
+    size: tuple[Count, Count] = (126, 154)
+    legs: bool = False
+    """Whether a tall person's legs are included."""
+
+
 class GazeSpec(Schema, frozen=True):
     follower: str | None
     """The graph that turns heads into gaze heatmaps."""
@@ -83,6 +92,7 @@ class GazeSpec(Schema, frozen=True):
     """People that it looks at per keyframe; more take turns."""
     head_detector: DetectorSpec | None = None
     """A detector for the whole frame, whose class `head` is matched to people."""
+    crop: CropSpec = CropSpec()
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -98,6 +108,17 @@ class Predictor(Schema, frozen=True):
     temporal: str
 
 
+class AppearanceSpec(Schema, frozen=True):
+    """An image encoder for crops of people and objects, and the graph that identifies objects."""
+
+    encoder: str
+    identifier: str
+    side: Count
+    """Of the encoder's square input, in pixels."""
+    widths: tuple[Count, Count]
+    """Of an embedding, and of the person network's `features`."""
+
+
 class RelationSpec(Schema, frozen=True):
     classes: tuple[str, ...]
     predicates: tuple[str, ...]
@@ -108,6 +129,7 @@ class RelationSpec(Schema, frozen=True):
     predictors: Annotated[tuple[Predictor, ...], Meta(min_length=1)] = field(name="heads")
     features: tuple[str, ...] = ()
     """Graphs that run once per keyframe, in this order, before the predictors that share them."""
+    appearance: AppearanceSpec | None = None
 
     @property
     def horizons(self) -> tuple[float, ...]:
@@ -115,7 +137,9 @@ class RelationSpec(Schema, frozen=True):
 
     @property
     def roles(self) -> tuple[str, ...]:
-        return (*self.features, *(r for p in self.predictors for r in (p.spatial, p.temporal)))
+        looks = (self.appearance.encoder, self.appearance.identifier) if self.appearance else ()
+        predicting = (role for p in self.predictors for role in (p.spatial, p.temporal))
+        return (*looks, *self.features, *predicting)
 
 
 class Manifest(Schema, frozen=True, kw_only=True):

@@ -53,7 +53,7 @@ def export_starter(target: Path) -> None:
     from rich.console import Console
     from rich.progress import track
 
-    from hoiedge.bundles.hub import bind, hub_file
+    from hoiedge.bundles.hub import bound, hub_file
     from hoiedge.bundles.writer import new_bundle
 
     template, console = Bundle.open(TEMPLATE), Console(stderr=True)
@@ -65,8 +65,7 @@ def export_starter(target: Path) -> None:
             variants = []
             hidden = not (origin and console.is_terminal)
             for variant in track(graph.variants, role, console=console, disable=hidden):
-                model = onnx.load(template.path(variant))
-                bind(model, tensors)
+                model = bound(onnx.load(template.path(variant)), tensors)
                 variants.append(writer.add(role, model, variant.precision, variant.devices))
             graphs[role] = replace(graph, variants=tuple(variants))
         writer.finish(replace(template.manifest, graphs=graphs))

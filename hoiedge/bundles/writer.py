@@ -2,15 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import msgspec
 import onnx
+from msgspec.structs import replace
 
 from hoiedge.bundles.bundle import MANIFEST, Bundle
-from hoiedge.bundles.manifest import DEVICES, Device, Graph, Manifest, Precision, Variant
+from hoiedge.bundles.manifest import DEVICES, FORMAT, Device, Graph, Manifest, Precision, Variant
 from hoiedge.core.files import atomic, sha256
 from hoiedge.errors import OutputError
 
@@ -22,14 +23,17 @@ class BundleWriter:
     def add(
         self,
         role: str,
-        model: onnx.ModelProto,
+        model: onnx.ModelProto | Iterable[bytes],
         precision: Precision = "fp32",
         devices: tuple[Device, ...] = DEVICES,
     ) -> Variant:
-        """Store one variant of a graph."""
+        """Store one variant of a graph, or the pieces of its file."""
         only = f".{devices[0]}" if len(devices) == 1 else ""
         path = self.folder / f"{role}.{precision}{only}.onnx"
-        onnx.save(model, path)
+        with path.open("wb") as file:
+            file.writelines(
+                [model.SerializeToString()] if isinstance(model, onnx.ModelProto) else model
+            )
         return Variant(path.name, sha256(path), precision, devices)
 
     def copy(self, source: Bundle, role: str) -> Graph:
@@ -41,7 +45,7 @@ class BundleWriter:
 
     def finish(self, manifest: Manifest) -> Bundle:
         """Write the manifest. The bundle returned can be run, and so checked, before it appears."""
-        text = msgspec.json.format(msgspec.json.encode(manifest), indent=1)
+        text = msgspec.json.format(msgspec.json.encode(replace(manifest, format=FORMAT)), indent=1)
         (self.folder / MANIFEST).write_bytes(text + b"\n")
         return Bundle.open(self.folder)
 

@@ -4,14 +4,16 @@ A stage never runs an engine itself. It yields a `Request` and is sent the outpu
 drives it sees the work beforehand, and may overlap it with that of other streams.
 """
 
-from collections.abc import Generator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Generator, Mapping
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from hoiedge.core.arrays import Image
+from hoiedge.core.arrays import Floats, Image
 from hoiedge.core.engine import Engine, Tensor
-from hoiedge.results import Entity, Interaction, Point
+from hoiedge.results import JOINTS, Entity, Interaction, Point
 
+BODY_JOINTS = len(JOINTS) + 4
+"""Those of `JOINTS`, then the left and right knee and the left and right ankle."""
 Value = TypeVar("Value")
 
 
@@ -35,6 +37,22 @@ def complete(work: Work[Value]) -> Value:
 
 
 @dataclass(frozen=True, slots=True)
+class Traits:
+    """What stages tell each other of an entity on a keyframe, beyond what users are told."""
+
+    strength: float | None = None
+    """The detector's log-odds, scaled to 0 at its `low` score and 1 at its `high` one."""
+    joints: Floats | None = None
+    """[`BODY_JOINTS`, 3]: x, y and whether it is seen."""
+    head_size: float = 0
+    """In pixels. It gives the person's scale even where their head is out of view."""
+    features: Floats | None = None
+    embedding: Floats | None = None
+    certainty: float = 1
+    """The probability that the entity is what its label says."""
+
+
+@dataclass(frozen=True, slots=True)
 class Observation:
     """One frame, and what the stages so far have found in it."""
 
@@ -44,12 +62,20 @@ class Observation:
     entities: tuple[Entity, ...] = ()
     camera: Point = (0, 0)
     """How far the scenery has moved in the picture since the last reset, in pixels."""
+    candidates: tuple[Entity, ...] = ()
+    """Detections near people that are too weak to report. Without a track, the ID is negative."""
+    adopt: Callable[[Entity], int] | None = None
+    """Has the tracker report and follow a candidate or entity, and gives its ID."""
+    traits: Mapping[int, Traits] = field(default_factory=dict)
     interactions: tuple[Interaction, ...] = ()
     truncated: bool = False
 
     @property
     def size(self) -> tuple[int, int]:
         return self.image.shape[1], self.image.shape[0]
+
+    def traits_of(self, id: int) -> Traits:
+        return self.traits.get(id) or Traits()
 
 
 class Stage(Protocol):

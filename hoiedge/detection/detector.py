@@ -77,11 +77,12 @@ class Detector:
     def __call__(self, frame: Image) -> Detections:
         return complete(self.detect(frame))
 
-    def detect(self, frame: Image) -> Work[Detections]:
+    def detect(self, frame: Image, weak: bool = False) -> Work[Detections]:
+        """With `weak`, detections down to an eighth of the `low` score are included."""
         image, covered = prepare(frame, self.spec.resize)
         found = yield Request(self._engine, {"image": image})
         boxes, scores, classes = found["boxes"], found["scores"], found["classes"]
-        rows = np.flatnonzero(scores >= self.spec.low)
+        rows = np.flatnonzero(scores >= self.spec.low / (8 if weak else 1))
         rows = rows[np.isfinite(boxes[rows]).all(1)]
         kinds = self._kinds[classes[rows]]
         rows = rows[suppress(boxes[rows], scores[rows], kinds, self.spec.overlap)]

@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hoiedge.backends.offer import require
+from hoiedge.bundles.manifest import CropSpec
 from hoiedge.core.arrays import Floats, Image
 from hoiedge.core.boxes import boxes_of, sizes
 from hoiedge.core.engine import Engine
-from hoiedge.core.stage import Request, Work
+from hoiedge.core.stage import BODY_JOINTS, Request, Traits, Work
 from hoiedge.gaze.crops import crop, windows
 from hoiedge.results import JOINTS, Box, Entity, Gaze, Point
 
 HEAD, WRISTS, FINGERS, EYES = 0, slice(5, 7), slice(len(JOINTS), len(JOINTS) + 2), len(JOINTS) + 2
-"""Rows of `Body.points`."""
+"""Rows of `Body.points`. Knees and ankles follow, if the network has them."""
 OUTPUTS = ("points", "head_sizes", "directions", "skeletons", "actions")
 _SEEN = 0.5
 _HEAD_WIDTH = 0.85
@@ -31,12 +32,13 @@ class Body:
     time: float
     box: Box
     points: Floats
-    """[12, 3]: x, y and confidence of the joints, the two hands' fingers and the eyes."""
+    """[12 or 16, 3]: x, y and confidence of the joints, the fingers, the eyes and the legs."""
     head_size: float
     direction: Floats
     """[3], as long as it is sure."""
     skeleton: Floats
     actions: Floats
+    features: Floats | None = None
 
     @property
     def has_head(self) -> bool:
@@ -56,6 +58,13 @@ class Body:
     def moved_to(self, box: Box) -> "Body":
         shift = (box[0] + box[2] - self.box[0] - self.box[2]) / 2, box[1] - self.box[1], 0
         return replace(self, box=box, points=self.points + shift)
+
+    def added_to(self, traits: Traits) -> Traits:
+        joints = np.zeros((BODY_JOINTS, 3), np.float32)
+        known = np.concatenate([self.points[: len(JOINTS)], self.points[EYES + 1 :]])
+        joints[: len(known)] = np.where(known[:, 2:] >= _SEEN, known, 0)
+        joints[:, 2] = joints[:, 2] > 0
+        return replace(traits, joints=joints, head_size=self.head_size, features=self.features)
 
     def orient(self, gaze: Gaze) -> Gaze:
         """The gaze with the eyes' position and the head's direction."""
@@ -92,16 +101,17 @@ def _point(row: Floats) -> Point | None:
 
 
 class PersonNetwork:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, spec: CropSpec) -> None:
         require("person", "input", engine.inputs, {"crops", "crop_boxes"})
         require("person", "output", OUTPUTS, set(engine.outputs))
         self._engine = engine
+        self._spec = spec
 
     def examine(self, image: Image, people: Sequence[Entity], time: float) -> Work[list[Body]]:
         boxes = boxes_of(people)
-        frames = windows(boxes)
+        frames = windows(boxes, self._spec)
         within = (boxes - np.tile(frames[:, :2], 2)) / np.tile(sizes(frames), 2)
-        crops = np.stack([crop(image, window) for window in frames])
+        crops = np.stack([crop(image, window, self._spec.size) for window in frames])
         found = yield Request(
             self._engine, {"crops": crops, "crop_boxes": within.astype(np.float32)}
         )
@@ -110,5 +120,6 @@ class PersonNetwork:
         points[..., :2] = places
         points[..., 2] *= ((places >= 0) & (places <= image.shape[1::-1])).all(2)
         heights = (head_sizes * sizes(frames)[:, 1]).tolist()
-        parts = zip(people, points, heights, *rest, strict=True)
+        features = found.get("features", [None] * len(people))
+        parts = zip(people, points, heights, *rest, features, strict=True)
         return [Body(time, person.box, *values) for person, *values in parts]

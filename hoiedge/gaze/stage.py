@@ -45,7 +45,7 @@ class GazeModels:
         engine, heads = engines[spec.follower] if spec.follower else None, spec.head_detector
         return cls(
             Follower(engine, bool(spec.person)) if engine else None,
-            PersonNetwork(engines[spec.person]) if spec.person else None,
+            PersonNetwork(engines[spec.person], spec.crop) if spec.person else None,
             Detector(engines[heads.graph], heads) if heads else None,
             spec.actions,
             spec.budget,
@@ -78,7 +78,8 @@ class GazeStage:
             with self._stopwatch.lap("gaze"):
                 entities = yield from follower.step(image, entities, self._states, self._bodies)
         self._latest = {entity.id: entity for entity in entities if entity.label == PERSON}
-        return replace(seen, entities=tuple(entities))
+        traits = {id: body.added_to(seen.traits_of(id)) for id, body in self._bodies.items()}
+        return replace(seen, entities=tuple(entities), traits={**seen.traits, **traits})
 
     def _carried(self, entity: Entity) -> Entity:
         if entity.id not in self._latest or entity.label != PERSON:
@@ -87,7 +88,6 @@ class GazeStage:
         return replace(
             known,
             score=entity.score,
-            zones=entity.zones,
             head=entity.head or known.head,
             gaze=entity.gaze or known.gaze,
             hands=entity.hands if any(entity.hands) else known.hands,

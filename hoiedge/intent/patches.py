@@ -48,18 +48,17 @@ class Patches:
         if not path.exists():
             import onnx  # these two are slow to import, and needed once
 
-            from hoiedge.bundles.hub import HubFile, bind
+            from hoiedge.bundles.hub import HubFile, bound
 
-            model = onnx.load(WEIGHTLESS)
             try:
-                bind(model, HubFile(*BACKBONE).tensors())
+                tensors = HubFile(*BACKBONE).tensors()
             except BundleError as error:
                 raise BundleError(
                     f"cannot get {BACKBONE[0]} for the patch term ({error.__cause__ or error}); "
                     f"copy {path} from a machine with a network, or fit with --no-patches"
                 ) from error
             with atomic(path) as draft:
-                draft.write_bytes(model.SerializeToString())
+                draft.write_bytes(b"".join(bound(onnx.load(WEIGHTLESS), tensors)))
         variant = Variant(path.name, sha256(path), "fp32", DEVICES)
         return self._backend.load(path, Graph((variant,), {"count": (1, 32, _BATCH)}, "count"))
 

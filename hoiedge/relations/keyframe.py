@@ -1,6 +1,6 @@
 """The tensors that a keyframe offers to the feature and spatial graphs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,8 @@ from hoiedge.backends.offer import Offer
 from hoiedge.core.arrays import Floats, Image, Ints
 from hoiedge.core.boxes import boxes_of, union
 from hoiedge.core.labels import Vocabulary
-from hoiedge.results import HEATMAP_SIZE, Entity
+from hoiedge.core.stage import Traits
+from hoiedge.results import HEATMAP_SIZE, Entity, Point
 
 MASK_SIZE = 27
 
@@ -31,8 +32,16 @@ class Keyframe(Offer):
     """
 
     def __init__(
-        self, image: Image, entities: Sequence[Entity], pairs: Ints, vocabulary: Vocabulary
+        self,
+        image: Image,
+        entities: Sequence[Entity],
+        pairs: Ints,
+        vocabulary: Vocabulary,
+        traits: Mapping[int, Traits] | None = None,
+        camera: Point = (0, 0),
     ) -> None:
+        self.traits = traits or {}
+        self._camera = camera
         used, rows = np.unique(pairs, return_inverse=True)
         self.entities = [entities[row] for row in used]
         self._pairs = rows.reshape(-1, 2).astype(np.int64)
@@ -51,6 +60,11 @@ class Keyframe(Offer):
     def size(self) -> Floats:
         """[2]: the frame's width and height."""
         return np.array(self._image.shape[1::-1], np.float32)
+
+    @cached_property
+    def camera(self) -> Floats:
+        """[2]: how far the scenery has moved in the picture since the stream's start, in pixels."""
+        return np.array(self._camera, np.float32)
 
     @cached_property
     def boxes(self) -> Floats:

@@ -14,7 +14,7 @@ from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.engine import Engine, Tensor
 from hoiedge.core.labels import Vocabulary
 from hoiedge.core.stage import Request, Work
-from hoiedge.relations.bodies import Bodies
+from hoiedge.relations.cues import EntityCues
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
 
@@ -48,10 +48,11 @@ class RelationModel:
         self.vocabulary = Vocabulary(self.spec.classes)
         gaze = engines.bundle.manifest.gaze
         self._actions = gaze.actions if gaze else ()
+        self._widths = self.spec.appearance.widths if self.spec.appearance else (0, 0)
         self.horizons: list[float] = []
         self._features = {role: engines[role] for role in self.spec.features}
         self._predictors: list[_Predictor] = []
-        offered = {*Keyframe.names(), *Bodies.names()}
+        offered = {*Keyframe.names(), *EntityCues.names()}
         for role, engine in self._features.items():
             require(role, "input", engine.inputs, offered)
             offered.update(engine.outputs)
@@ -70,10 +71,15 @@ class RelationModel:
     def new_cache(self) -> deque[Encoded]:
         return deque(maxlen=self.spec.window)
 
+    def skip(self, cache: deque[Encoded], count: int) -> None:
+        """Leave that many keyframes empty, so that the window keeps its length in seconds."""
+        missed = Encoded(Members({}, {}, observed=False), ({},) * len(self._predictors))
+        cache.extend([missed] * min(count, self.spec.window))
+
     def features(self, keyframe: Keyframe, stopwatch: Stopwatch) -> Work[Mapping[str, Tensor]]:
         """What the keyframe offers, with the outputs of the feature graphs added."""
         made: dict[str, Tensor] = {}
-        offered = _chain(made, keyframe, Bodies(keyframe, self._actions))
+        offered = _chain(made, keyframe, EntityCues(keyframe, self._actions, self._widths))
         for role, engine in self._features.items():
             with stopwatch.lap(role):
                 made.update((yield Request(engine, offered)))

@@ -9,18 +9,27 @@ from hoiedge.core.boxes import boxes_of, centres, gap, sizes
 from hoiedge.results import PERSON, Entity
 
 
-def find_pairs(entities: Sequence[Entity], limit: int) -> tuple[Ints, bool]:
+def find_pairs(
+    entities: Sequence[Entity], limit: int, zones_only: bool = False
+) -> tuple[Ints, bool]:
     """Each person with every other entity, as rows [pairs, 2] into `entities`.
 
     Past `limit` the nearest are kept, and the second value says so.
     """
-    return pair_rows(boxes_of(entities), np.array([e.label == PERSON for e in entities]), limit)
+    is_person = np.array([e.label == PERSON for e in entities])
+    in_zone = np.array([bool(e.zones) for e in entities], bool) if zones_only else None
+    return pair_rows(boxes_of(entities), is_person, limit, in_zone)
 
 
-def pair_rows(boxes: Floats, is_person: Array, limit: int) -> tuple[Ints, bool]:
+def pair_rows(
+    boxes: Floats, is_person: Array, limit: int, wanted: Array | None = None
+) -> tuple[Ints, bool]:
+    """With `wanted`, a pair needs at least one of those entities."""
     people = np.flatnonzero(is_person)
     rows, objects = np.nonzero(people[:, None] != np.arange(len(boxes)))
     pairs = np.stack([people[rows], objects], 1)
+    if wanted is not None:
+        pairs = pairs[wanted[pairs].any(1)]
     if len(pairs) <= limit:
         return pairs, False
     subject, other = boxes[pairs.T]

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hoiedge.core.arrays import Floats, Ints
-from hoiedge.core.clocks import Stopwatch
+from hoiedge.core.clocks import ROUNDING, Stopwatch
 from hoiedge.core.stage import Observation, Work
 from hoiedge.relations import motion
 from hoiedge.relations.keyframe import Keyframe
@@ -25,6 +25,7 @@ class RelationStage:
         self._motion = motion.Motion()
         self._latest: tuple[Interaction, ...] = ()
         self._truncated = False
+        self._slot: int | None = None
 
     def step(self, seen: Observation) -> Work[Observation]:
         if seen.keyframe:
@@ -44,11 +45,21 @@ class RelationStage:
     def _judge(self, seen: Observation) -> Work[tuple[tuple[Interaction, ...], bool]]:
         """The interactions, by horizon and then score; and whether pairs were left out."""
         model, entities = self._model, seen.entities
-        pairs, truncated = find_pairs(entities, model.spec.max_pairs)
+        slot = int((seen.time + ROUNDING) * self._settings.keyframe_rate)
+        if self._slot is not None:
+            model.skip(self._cache, slot - self._slot - 1)
+        self._slot = slot
+        pairs, truncated = find_pairs(entities, model.spec.max_pairs, self._settings.zones_only)
         is_known = np.array([model.vocabulary.find(e.label) is not None for e in entities], bool)
         known = is_known[pairs[:, 0]] & is_known[pairs[:, 1]]
-        keyframe = Keyframe(seen.image, entities, pairs[known], model.vocabulary)
+        keyframe = Keyframe(
+            seen.image, entities, pairs[known], model.vocabulary, seen.traits, seen.camera
+        )
         scores = yield from model.step(keyframe, self._cache, self._stopwatch)
+        if 0 in model.horizons and 0 not in self._settings.horizons:
+            # Without the present beside it, what is done already would pass for a forecast.
+            done = scores[:, model.horizons.index(0), None] >= self._settings.threshold
+            scores = np.where(done, -1, scores)
         found = self._select(entities, pairs[known], scores, model.horizons, model.spec.predicates)
         if 0 in self._settings.horizons:
             # The tracks speak only where the model cannot: on classes or predicates that it lacks.
@@ -66,7 +77,8 @@ class RelationStage:
         predicates: Sequence[str],
     ) -> list[Interaction]:
         wanted = np.array([name in self._settings.predicates for name in predicates])
-        passed = np.nonzero((scores >= self._settings.threshold) & wanted)
+        asked = np.array([[horizon in self._settings.horizons] for horizon in horizons])
+        passed = np.nonzero((scores >= self._settings.threshold) & wanted & asked)
         rows = zip(pairs[passed[0]].tolist(), *passed[1:], scores[passed].tolist(), strict=True)
         return [
             Interaction(entities[a], predicates[predicate], entities[b], score, horizons[horizon])

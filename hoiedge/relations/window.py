@@ -20,6 +20,7 @@ class Members:
 
     pairs: dict[PairKey, int]
     people: dict[int, int]
+    observed: bool = True
 
     @classmethod
     def of(cls, pair_keys: Sequence[PairKey], people: Sequence[int]) -> "Members":
@@ -36,7 +37,7 @@ class WindowIndex(Offer):
     """
 
     def __init__(self, keyframes: Sequence[Members], length: int) -> None:
-        self._slots = [Members({}, {})] * (length - len(keyframes)) + list(keyframes)
+        self._slots = [Members({}, {}, False)] * (length - len(keyframes)) + list(keyframes)
         now = self._slots[-1]
         self.pair_rows: Ints = np.array(
             [[slot.pairs.get(key, -1) for slot in self._slots] for key in now.pairs], np.int64
@@ -66,6 +67,11 @@ class WindowIndex(Offer):
         """[P, L]: keyframes since the pair's first in this window."""
         first = self.pair_present.argmax(1)
         return np.asarray(np.arange(len(self._slots)) - first[:, None], np.int64).clip(0)
+
+    @cached_property
+    def observed(self) -> Floats:
+        """[L]: 0 before the stream's start, and for keyframes that were missed."""
+        return np.array([slot.observed for slot in self._slots], np.float32)
 
     @cached_property
     def occupied(self) -> Floats:

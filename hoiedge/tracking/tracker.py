@@ -10,12 +10,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from hoiedge.core.arrays import Floats, Image, Ints
-from hoiedge.core.boxes import areas, centres, iou, sizes
+from hoiedge.core.boxes import areas, boxes_of, centres, iou, sizes
 from hoiedge.detection.detector import Detections
 from hoiedge.kernels import assign, match_boxes
 from hoiedge.results import PERSON, Box, Entity
 from hoiedge.tracking.flow import Flow
 from hoiedge.tracking.static import Snapshot
+from hoiedge.tracking.weak import weak_objects
 
 _SUPPORT_MEMORY = 1.0
 _SHOWN = 0.45
@@ -26,6 +27,9 @@ _VOTE_MEMORY = 5.0
 _DUPLICATE_IOU = 0.7
 _STEP, _LONGEST_REST = 0.2, 0.12
 """The flow runs when a box may have moved this share of its width, or after these seconds."""
+_BORN = 0.65
+"""The support of a track that starts from a sure detection."""
+_LEFTOVER_IDS = 1 << 20
 _STRUCK_SPEED = 10.0
 """In the thing's widths per second."""
 
@@ -40,6 +44,8 @@ class _Track:
     id: int = 0
     """0 until the track is first reported, so that flickers use up no numbers."""
     missed: bool = False
+    glimpsed: bool = False
+    """Whether it was missed, but a detection too weak to support it lay in its place."""
     pose: Entity | None = None
     """The latest detection, if it came with a head or hands."""
     votes: dict[str, float] = field(default_factory=dict)
@@ -93,6 +99,8 @@ class Tracker:
         self._skipped = 0.0
         """Seconds since that correction for which the flow has stood in for the detector."""
         self._tracks: list[_Track] = []
+        self._leftovers: list[Entity] = []
+        """The latest correction's weak detections near people that belong to no track."""
         # Per track: its box, its velocity, and its top speed over the scenery of late, per second.
         self._boxes: Floats = np.zeros((0, 4))
         self._velocities: Floats = np.zeros((0, 2))
@@ -140,13 +148,14 @@ class Tracker:
         shown = np.array([track.support >= _SHOWN for track in self._tracks], bool)
         return Snapshot(self._flow.grey, self._size, self._boxes[shown], self.camera)
 
-    def correct(self, found: Detections) -> None:
+    def correct(self, found: Detections, candidates: bool = False) -> None:
+        """With `candidates`, weak detections of objects are kept for a second look."""
         self._keep([not t.missed or self._time - t.seen <= _KEPT_UNSEEN for t in self._tracks])
         matches = self._associate(found)
         evidence = ((found.scores - self._low) / max(self._sure - self._low, 1e-6)).clip(0, 1)
         memory = math.exp((self._corrected + self._skipped - self._time) / _SUPPORT_MEMORY)
         for track, row in zip(self._tracks, matches.tolist(), strict=True):
-            track.missed = row < 0
+            track.missed, track.glimpsed = row < 0, False
             track.support *= memory
             if row >= 0:
                 track.support += (1 - memory) * float(evidence[row])
@@ -154,7 +163,10 @@ class Tracker:
                 track.pose = _pose(found, row)
         self._boxes[matches >= 0] = found.boxes[matches[matches >= 0]]
         self._keep([track.id > 0 or not track.missed for track in self._tracks])
-        self._start_tracks(found, matches[matches >= 0].tolist())
+        taken = matches[matches >= 0].tolist()
+        self._start_tracks(found, taken)
+        if candidates:
+            self._glimpse(found, taken)
         # Whatever has just come or gone needs the next detection to confirm it.
         unsettled = any(not t.id or (t.missed and t.support >= _SHOWN) for t in self._tracks)
         self._settled = None if unsettled else self._snapshot()
@@ -174,10 +186,63 @@ class Tracker:
         )
         return tuple(sorted(shown, key=lambda entity: entity.id))
 
+    def candidates(self) -> tuple[Entity, ...]:
+        """The objects that the latest detection saw, but too weakly for them to be reported."""
+        hidden = [
+            Entity(track.id or -1 - row, track.label, tuple(box), track.score)
+            for row, (track, box) in enumerate(zip(self._tracks, self._boxes.tolist(), strict=True))
+            if track.label != PERSON and track.support < _SHOWN
+            if track.glimpsed or not track.missed
+        ]
+        return (*hidden, *self._leftovers)
+
+    def adopt(self, entity: Entity) -> int:
+        """Report and follow an entity or a candidate that other evidence has confirmed."""
+        if entity in self._leftovers:
+            self._leftovers.remove(entity)
+            track = self._lost_track_of(entity) or self._add(entity.label, entity.box, entity.score)
+            track.observe(entity.label, entity.score, self._time)
+            self._boxes[self._tracks.index(track)] = entity.box
+        elif entity.id < 0:
+            track = self._tracks[-1 - entity.id]
+        else:
+            track = next(track for track in self._tracks if track.id == entity.id)
+        if track.support < _SHOWN:
+            self._settled = None
+        # Other evidence can vouch only for what the detector still has a trace of.
+        if track.glimpsed or not track.missed:
+            track.support, track.seen = max(track.support, _BORN), self._corrected
+        if not track.id:
+            track.id = self._last_id = self._last_id + 1
+        return track.id
+
+    def _lost_track_of(self, entity: Entity) -> _Track | None:
+        lost = [
+            row
+            for row, track in enumerate(self._tracks)
+            if track.missed and not track.glimpsed and entity.label in track.votes
+        ]
+        costs = self._leap_costs(np.array(lost), np.array([entity.box]))[:, 0] if lost else [np.inf]
+        return self._tracks[lost[np.argmin(costs)]] if min(costs) < np.inf else None
+
+    def _glimpse(self, found: Detections, taken: list[int]) -> None:
+        rows = weak_objects(found, taken, boxes_of(e for e in self.entities() if e.label == PERSON))
+        missed = np.flatnonzero([t.missed and t.label != PERSON for t in self._tracks])
+        left, right = match_boxes(self._boxes[missed], found.boxes[rows], 0.3)
+        for track, row in zip(missed[left], rows[right], strict=True):
+            self._boxes[track] = found.boxes[row]
+            self._tracks[track].score, self._tracks[track].glimpsed = float(found.scores[row]), True
+        self._leftovers = [
+            Entity(
+                id, found.labels[row], tuple(found.boxes[row].tolist()), float(found.scores[row])
+            )
+            for id, row in enumerate(np.delete(rows, right), -_LEFTOVER_IDS)
+        ]
+
     def _associate(self, found: Detections) -> Ints:
         """Each track's detection, or -1. The surest kinds of match are made first."""
         matches = np.full(len(self._tracks), -1)
-        free = np.ones(len(found.scores), bool)
+        free = found.scores >= self._low
         ours, theirs = np.array([t.label for t in self._tracks], str), np.array(found.labels, str)
         strong = found.scores >= self._high
         boxes = self._boxes.clip(0, self._size * 2)
@@ -222,22 +287,25 @@ class Tracker:
         # One object often comes under two names, such as cup and bowl.
         twins = iou(found.boxes[:, None], found.boxes) > _DUPLICATE_IOU
         twins &= is_person[:, None] == is_person
-        matched = len(taken)
         for row in np.flatnonzero(found.scores >= self._high).tolist():
             if row not in taken and not twins[row, taken].any():
-                label, score = found.labels[row], float(found.scores[row])
+                score = float(found.scores[row])
+                track = self._add(found.labels[row], found.boxes[row], score)
                 # The unsure wait for a second sighting, which a single picture could never give.
-                support = 0.65 if score >= self._sure or self._corrected == -math.inf else 0.3
-                track = _Track(label, score, self._time, support, pose=_pose(found, row))
-                track.observe(label, score, self._time)
-                self._tracks.append(track)
+                track.support = (
+                    _BORN if score >= self._sure or self._corrected == -math.inf else 0.3
+                )
+                track.pose = _pose(found, row)
+                track.observe(found.labels[row], score, self._time)
                 taken.append(row)
-        born = found.boxes[taken[matched:]]
-        if len(born):  # how fast they move is yet to be seen
-            self._rest = 0.0
-        self._boxes = np.concatenate([self._boxes, born])
-        self._velocities = np.concatenate([self._velocities, np.zeros((len(born), 2))])
-        self._speeds = np.concatenate([self._speeds, np.zeros(len(born))])
+
+    def _add(self, label: str, box: Box | Floats, score: float) -> _Track:
+        self._tracks.append(_Track(label, score, self._time, 0))
+        self._boxes = np.vstack([self._boxes, box])
+        self._velocities = np.vstack([self._velocities, (0, 0)])
+        self._speeds = np.append(self._speeds, 0)
+        self._rest = 0.0  # how fast it moves is yet to be seen
+        return self._tracks[-1]
 
     def _keep(self, wanted: list[bool]) -> None:
         rows = np.flatnonzero(wanted)

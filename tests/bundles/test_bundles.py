@@ -5,7 +5,6 @@ import subprocess
 import sys
 
 import numpy as np
-import onnx
 import pytest
 import torch
 
@@ -14,7 +13,7 @@ from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.bundles import hub, starter
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.writer import new_bundle
-from hoiedge.core.files import sha256
+from hoiedge.core.files import cache_folder, sha256
 from hoiedge_export.detectors.transformers import TransformersDetector
 from hoiedge_export.starter.detector import DETR
 from tests.support import texture
@@ -50,7 +49,7 @@ def test_the_shipped_files_are_intact_and_small():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=2), "format 2.*upgrade"),
+        (lambda m: m.update(format=3), "format 3.*upgrade"),
         (lambda m: m.pop("relations"), "damaged.*relations"),
         (lambda m: m.update(weights="seeded"), "seeded"),
         (lambda m: m["graphs"].pop("temporal"), "no graph 'temporal'"),
@@ -85,11 +84,12 @@ def test_two_first_runs_at_once_build_one_cache_over_a_killed_one(tmp_path):
         "-c",
         "import logging, hoiedge; logging.basicConfig(level=20); hoiedge.Pipeline()",
     ]
+    (tmp_path / "weights").symlink_to(cache_folder() / "weights")
     environment = {**os.environ, "HOIEDGE_CACHE": str(tmp_path)}
     runs = [subprocess.Popen(command, env=environment, stderr=subprocess.PIPE) for _ in range(2)]
     logs = b"".join(run.communicate()[1] for run in runs)
     assert [run.returncode for run in runs] == [0, 0] and logs.count(b"first use") == 1
-    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == [name]
+    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {name, "weights"}
 
 
 @pytest.mark.parametrize("fault", ["download", "hash", "disk", "interrupt"])
@@ -99,11 +99,11 @@ def test_a_failed_first_run_leaves_no_cache(tmp_path, monkeypatch, fault):
 
     monkeypatch.setenv("HOIEDGE_CACHE", str(tmp_path))
     if fault == "hash":
-        monkeypatch.setattr(hub, "_download", lambda *_: starter.TEMPLATE / "manifest.json")
+        monkeypatch.setattr(hub.HubFile, "_download", lambda *_: starter.TEMPLATE / "manifest.json")
     elif fault == "download":
         monkeypatch.setattr("huggingface_hub.hf_hub_download", fail)
     else:
-        monkeypatch.setattr(onnx, "save", fail)
+        monkeypatch.setattr(hub, "bound", fail)
     with pytest.raises(KeyboardInterrupt if fault == "interrupt" else HoiEdgeError):
         starter.starter_bundle()
     assert not [path for path in tmp_path.iterdir() if path.suffix != ".lock"]

@@ -6,11 +6,12 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity, Gaze
+from hoiedge.bundles.manifest import CropSpec
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import Observation, complete
 from hoiedge.detection.detector import Detections
 from hoiedge.gaze.body import Body
-from hoiedge.gaze.crops import CROP_SIZE, OUTSIDE, crop, windows
+from hoiedge.gaze.crops import OUTSIDE, crop, windows
 from hoiedge.gaze.stage import GazeModels, GazeStage
 
 FRAME = np.zeros((720, 1280, 3), np.uint8)
@@ -119,15 +120,16 @@ def test_detected_heads_go_to_their_owners():
     assert gaze.step(FRAME, [PERSON], 0)[0].head == (630, 200, 670, 240)
 
 
-def test_a_crop_maps_pixels_as_its_window_says_even_past_the_edge():
+@pytest.mark.parametrize("spec", [CropSpec(), CropSpec((126, 196), legs=True)])
+def test_a_crop_maps_pixels_as_its_window_says_even_past_the_edge(spec):
     rng = np.random.default_rng(0)
     across, down = np.meshgrid(np.arange(240), np.arange(200))
     image = np.stack([across, down, np.zeros_like(down)], 2).astype(np.uint8)
     for _ in range(50):
         corner = rng.uniform(-40, 190, 2)
-        (window,) = windows(np.r_[corner, corner + rng.uniform(30, 300, 2)][None])
-        picture = crop(image, window)
+        (window,) = windows(np.r_[corner, corner + rng.uniform(30, 300, 2)][None], spec)
+        picture = crop(image, window, spec.size)
         rows, columns = np.nonzero(picture[..., 2] == 0)
-        places = window[:2] + (np.c_[columns, rows] + 0.5) / CROP_SIZE * (window[2:] - window[:2])
+        places = window[:2] + (np.c_[columns, rows] + 0.5) / spec.size * (window[2:] - window[:2])
         assert np.abs(picture[rows, columns, :2] + 0.5 - places).max(initial=0) < 3
         assert (picture[picture[..., 2] != 0] == OUTSIDE).all()

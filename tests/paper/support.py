@@ -70,6 +70,7 @@ class GivenFeatures(RelationModel):
         vars(self).update(vars(model))
 
     def features(self, keyframe, stopwatch):
+        yield from ()
         rows, count = np.arange(len(self.visual)), len(keyframe.entities)
         given = {"entity_regions": rows[:count], "pair_regions": rows[count:]}
         return ChainMap({"region_features": self.visual, **given}, keyframe)

@@ -20,7 +20,7 @@ class BrightSpots:
     def __init__(self, spec, seconds=0):
         self.spec, self._seconds = spec, seconds
 
-    def detect(self, image):
+    def detect(self, image, weak):
         yield from ()
         time.sleep(self._seconds)
         boxes = np.array([entity.box for entity in Riding().at(None)], np.float32)

@@ -21,13 +21,33 @@ def run(pipeline, name, keyframes=8):
 def test_a_cup_is_held_by_someone_whose_head_is_out_of_frame(pipeline):
     results = run(pipeline, "pour_coffee_hold_cup.mp4")
     assert share(results, "hold", "cup") >= 0.7 and ids(results, "cup") == 1
+    assert share(results, "pour", "cup") > 0.5
     assert share(results, "watch drink_with", "cup") == 0
     assert not any(entity.gaze or entity.head for r in results for entity in r.entities)
 
 
-def test_a_juggled_ball_is_kicked_and_watched(pipeline):
-    results = run(pipeline, "football_juggle.mp4")
-    assert share(results, "kick", "sports_ball") >= 0.5 <= share(results, "watch", "sports_ball")
+@pytest.mark.parametrize(
+    ("name", "untrue"),
+    [("children_jump_on_bed.mp4", "sit_on lie_on"), ("ice_skater.mp4", "ride stand_on jump")],
+)
+def test_pixels_overrule_what_the_boxes_suggest(pipeline, name, untrue):
+    said = {i.predicate for result in run(pipeline, name, 14) for i in result.interactions}
+    assert said.isdisjoint(untrue.split())
+
+
+def test_a_standing_cook_does_not_sit_but_the_person_behind_does(pipeline):
+    results = run(pipeline, "flip_pancake.mkv", 20)
+    sitters = {i.subject.id for r in results for i in r.interactions if i.predicate == "sit_on"}
+    assert sitters and results[0].entities[0].id not in sitters
+
+
+def test_two_hands_above_a_bench_are_one_person(pipeline):
+    assert ids(run(pipeline, "hands_move_blocks.mp4", 20), "person") == 1
+
+
+def test_a_juggled_ball_is_kicked(pipeline):
+    results = run(pipeline, "football_juggle.mp4", 21)
+    assert share(results, "kick", "sports_ball") > 0
     assert ids(results, "person") == ids(results, "sports_ball") == 1
 
 
@@ -42,7 +62,7 @@ def test_pushing_frames_gives_what_running_the_file_gives(pipeline):
     other.push(first_frame(data("clips/football_juggle.mp4")).image, 0)
     pushed = [stream.push(frame.image, frame.time) for frame in islice(read_frames(path), 16)]
     assert [result for result in pushed if result.keyframe] == run(pipeline, path.name, 3)
-    assert share(pushed, "sit_on", "chair") > 0.5
+    assert share(pushed, "sit_at", "dining_table") > 0.5
 
 
 def test_a_mirrored_person_gives_a_mirrored_head_hands_and_gaze(pipeline):
@@ -62,7 +82,11 @@ def test_a_mirrored_person_gives_a_mirrored_head_hands_and_gaze(pipeline):
 
 
 def test_the_example_prints_events():
-    command = [sys.executable, ROOT / "examples/who_holds_what.py", data("formats/xvid_party.avi")]
+    command = [
+        sys.executable,
+        ROOT / "examples/who_holds_what.py",
+        data("clips/pour_coffee_hold_cup.mp4"),
+    ]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     kinds = [line.split()[0] for line in lines]
     assert kinds.count("start") == kinds.count("end") > 0

@@ -10,11 +10,13 @@ import pytest
 import torch
 import transformers
 
-from hoiedge.gaze.crops import CROP_SIZE
+from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge_export.layers import normalise
 from hoiedge_export.starter.dino import DINO, Dino
 from hoiedge_export.starter.people import People
+from hoiedge_export.starter.person_network import CROP
 from hoiedge_export.starter.photos import Line
+from hoiedge_export.starter.siglip import SIGLIP
 from hoiedge_export.starter.train_verbs import Recipe, batches_of, mean_ap, train_verbs
 from hoiedge_export.training.loop import Schedule
 from tests.support import texture
@@ -44,11 +46,25 @@ def test_the_verb_network_learns_a_rule_from_boxes(tmp_path):
 
 
 def test_our_dino_is_the_one_in_transformers():
-    images = torch.from_numpy(texture(np.random.default_rng(0), *CROP_SIZE[::-1])[None])
+    images = torch.from_numpy(texture(np.random.default_rng(0), *CROP.size[::-1])[None])
     theirs = transformers.AutoModel.from_pretrained(DINO.repository, revision=DINO.revision)
     with torch.no_grad():
         expected = theirs(normalise(images), output_hidden_states=True).hidden_states[3]
-        assert torch.allclose(Dino(3, CROP_SIZE)(images), expected, atol=2e-3)
+        assert torch.allclose(Dino(3, CROP.size)(images), expected, atol=2e-3)
+
+
+def test_the_bundles_encoder_is_the_vision_tower_in_transformers(pipeline):
+    crops = texture(np.random.default_rng(0), 224, 224)[None]
+    theirs = transformers.SiglipVisionModel(transformers.SiglipVisionConfig()).eval()
+    prefix = "" if "head.probe" in theirs.state_dict() else "vision_model."
+    tensors = SIGLIP.tensors().items()
+    theirs.load_state_dict({prefix + k.partition(".")[2]: torch.tensor(v) for k, v in tensors})
+    with torch.no_grad():
+        pooled = theirs(normalise(torch.from_numpy(crops), [0.5] * 3, [0.5] * 3)).pooler_output
+    for precision, least in (("fp32", 0.9999), ("int8", 0.95)):
+        path = pipeline.bundle.path(pipeline.bundle.variant("encoder", "cpu", precision))
+        ours = torch.from_numpy(CpuEngine(path).run({"crops": crops})["embeddings"])
+        assert torch.cosine_similarity(ours, pooled) > least
 
 
 def test_augmented_labels_stay_on_the_pixels(tmp_path):
@@ -68,12 +84,12 @@ def test_augmented_labels_stay_on_the_pixels(tmp_path):
         tmp_path / "labels.jsonl.gz", [{**line, "landmarks": marks.tolist(), "world": world}]
     )
     people, sides = People(tmp_path), []
-    plain = people.example(0)
+    plain = people.view(0)
     for _ in range(60):
-        view = people.example(0, rng)
+        view = people.view(0, rng)
         mirrored = np.sign(view.direction[0]) != np.sign(plain.direction[0])
         if view.visible[wrist := 6 if mirrored else 5]:
-            x, y = (view.points[wrist] * CROP_SIZE).astype(int)
+            x, y = (view.points[wrist] * CROP.size).astype(int)
             assert view.crop[y, x].min() > 113
             sides.append(mirrored)
     assert np.mean(sides) == pytest.approx(0.5, abs=0.25)

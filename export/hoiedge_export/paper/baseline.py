@@ -82,6 +82,9 @@ class TorchRelations(RelationModel):
     def new_cache(self) -> Any:
         return Reference(self._backbone, self._transformers, self._cached)
 
+    def skip(self, cache: Any, count: int) -> None:
+        """The authors' program counts keyframes, whatever their times."""
+
     def step(self, keyframe: Keyframe, cache: Any, stopwatch: Stopwatch) -> Work[Floats]:
         yield from ()
         reference: Reference = cache

@@ -7,14 +7,21 @@ from typing import Annotated
 import torch
 import typer
 
-from hoiedge import Pipeline
-from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.backends.loader import Engines
+from hoiedge.backends.onnx_runtime import CpuBackend, CpuEngine
+from hoiedge.bundles.starter import starter_bundle
+from hoiedge.detection.detector import Detector
 from hoiedge.gaze.body import PersonNetwork
 from hoiedge_export.starter import pack as packing
 from hoiedge_export.starter import train_gaze, train_person, train_reach, train_verbs, weights
+from hoiedge_export.starter.appearance import Phrases
 from hoiedge_export.starter.cad120 import Kitchen, read_videos
+from hoiedge_export.starter.fuse import fit_all
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_graph import PersonGraph, quantised
+from hoiedge_export.starter.person_network import CROP
+from hoiedge_export.starter.siglip import embed_phrases
+from hoiedge_export.starter.train_contact import train_contact
 from hoiedge_export.training.loop import Schedule
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -35,8 +42,8 @@ def verbs(
 
 @app.command()
 def person(data: Data, work: Work = _WORK) -> None:
-    """Train the person network's head on people_crops/."""
-    people = People(data / "people_crops")
+    """Train the person network's decoder on people_crops/ and stanford40/."""
+    people = People(data / "people_crops", data / "stanford40")
     weights.save("person", train_person.train_person(people, work), people.actions)
 
 
@@ -52,9 +59,10 @@ def gaze(data: Data) -> None:
 def gaze_sightings(data: Path) -> list[train_gaze.Sighting]:
     unshifted = PersonGraph(weights.person(), torch.zeros(2))
     engine = CpuEngine(quantised(unshifted.to_onnx()).SerializeToString())
-    detector = Pipeline(device="cpu").models.detector
-    assert detector
-    return train_gaze.sight(data / "gaze", PersonNetwork(engine), detector, weights.actions())
+    bundle = starter_bundle()
+    assert bundle.manifest.detector
+    detector = Detector(Engines(bundle, CpuBackend())["detector"], bundle.manifest.detector)
+    return train_gaze.sight(data / "gaze", PersonNetwork(engine, CROP), detector, weights.actions())
 
 
 @app.command()
@@ -65,8 +73,32 @@ def reach(data: Data) -> None:
 
 
 @app.command()
+def contact(data: Data) -> None:
+    """Train the contact network on vcoco/'s poses."""
+    weights.save("contact", train_contact(data))
+
+
+@app.command()
+def phrases() -> None:
+    """Embed the built-in phrases."""
+    words = Phrases(weights.box_verbs())
+    for name, texts in words.texts.items():
+        words.get_buffer(name)[:] = embed_phrases(texts).T
+    weights.save("phrases", words)
+
+
+@app.command()
+def fuse(data: Data, work: Work = _WORK) -> None:
+    """Fit all that reads the encoder, on what the packed model sees of the training splits."""
+    for name, module in fit_all(data, work).items():
+        weights.save(name, module)
+
+
+@app.command()
 def pack(
-    calibration: Annotated[Path | None, typer.Option(help="Export the detector too.")] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(help="Export the frozen networks too.")
+    ] = None,
 ) -> None:
     """Write the graphs that ship in the package."""
     packing.pack(calibration)

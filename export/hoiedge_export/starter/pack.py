@@ -5,7 +5,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from hoiedge.bundles.bundle import Bundle
-from hoiedge.bundles.manifest import GazeSpec, Graph, Manifest, Predictor, RelationSpec
+from hoiedge.bundles.manifest import (
+    AppearanceSpec,
+    GazeSpec,
+    Graph,
+    Manifest,
+    Predictor,
+    RelationSpec,
+)
 from hoiedge.bundles.starter import TEMPLATE
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.core.checks import MAX_ENTITIES
@@ -13,40 +20,47 @@ from hoiedge_export.starter import weights
 from hoiedge_export.starter.detector import DETR, pack_detector
 from hoiedge_export.starter.dino import DINO
 from hoiedge_export.starter.person_graph import PersonGraph, pack_person
+from hoiedge_export.starter.person_network import CROP, FEATURES
 from hoiedge_export.starter.reach_network import HORIZONS, WINDOW
-from hoiedge_export.starter.relation_graphs import THRESHOLD, Spatial, Temporal
+from hoiedge_export.starter.siglip import SIGLIP, SIZE, WIDTH, pack_encoder
 
 MAX_PAIRS = 512
+THRESHOLD = 0.5
 _PAIRS = {"pairs": (1, 32, MAX_PAIRS)}
 _ENTITIES = {"entities": (1, 16, MAX_ENTITIES)}
 _CROWD = {"people": (1, 4, MAX_PAIRS), **_ENTITIES}
 _PROVENANCE = {
     "detector": f"{DETR.repository}@{DETR.revision}",
-    "person": f"{DINO.repository}@{DINO.revision}, with a head trained on Stanford 40 Actions",
+    "person": f"{DINO.repository}@{DINO.revision}, with a decoder trained on Stanford 40 Actions",
     "gaze": "weights fitted on GazeFollow",
-    "verbs": "trained on HICO-DET and V-COCO",
+    "encoder": f"{SIGLIP.repository}@{SIGLIP.revision}",
+    "verbs": "trained on HICO-DET, V-COCO, Stanford 40 Actions and JHMDB",
     "anticipation": "trained on CAD-120",
     "terms": "trained on research data; check its terms before commercial use",
 }
 
 
 def pack(calibration: Path | None) -> None:
-    """Without a folder of pictures to calibrate on, the detector stays as it is."""
+    """Without a folder of pictures to calibrate on, the frozen networks stay as they are."""
     with TemporaryDirectory() as folder:
         writer = BundleWriter(Path(folder))
         if calibration:
             detector, detector_graph = pack_detector(writer, calibration)
+            encoder = pack_encoder(writer)
         else:
             shipped = Bundle.open(TEMPLATE)
             assert shipped.manifest.detector
             detector, detector_graph = shipped.manifest.detector, writer.copy(shipped, "detector")
+            encoder = writer.copy(shipped, "encoder")
         actions, verbs, gaze = weights.actions(), weights.box_verbs(), weights.gaze()
-        spatial = Spatial(verbs, weights.watch(), actions).to_onnx()
-        temporal = Temporal(weights.reach(), verbs).to_onnx()
+        identifier, spatial = weights.identifier().to_onnx(), weights.spatial().to_onnx()
+        temporal = weights.temporal().to_onnx()
         graphs = {
             "detector": detector_graph,
             "person": pack_person(writer, PersonGraph(weights.person(), gaze.eye_shift)),
             "gaze": Graph((writer.add("gaze", gaze.to_onnx()),), _CROWD, "people"),
+            "encoder": encoder,
+            "identifier": Graph((writer.add("identifier", identifier),), _PAIRS | _CROWD),
             "spatial": Graph((writer.add("spatial", spatial),), _PAIRS | _CROWD),
             "temporal": Graph((writer.add("temporal", temporal),), _PAIRS | _ENTITIES),
         }
@@ -57,6 +71,7 @@ def pack(calibration: Path | None) -> None:
             predictors=(Predictor((0, *HORIZONS), "spatial", "temporal"),),
             threshold=THRESHOLD,
             max_pairs=MAX_PAIRS,
+            appearance=AppearanceSpec("encoder", "identifier", SIZE, (WIDTH, FEATURES)),
         )
         manifest = Manifest(
             name="starter",
@@ -64,7 +79,7 @@ def pack(calibration: Path | None) -> None:
             provenance=_PROVENANCE,
             keyframe_rate=2,
             detector=detector,
-            gaze=GazeSpec("gaze", "person", actions),
+            gaze=GazeSpec("gaze", "person", actions, crop=CROP),
             relations=relations,
             graphs=graphs,
         )

@@ -16,30 +16,45 @@ from hoiedge.core.arrays import Array, Floats, Image
 from hoiedge.core.boxes import centres, sizes
 from hoiedge.errors import InputError
 from hoiedge.gaze.crops import crop, windows
+from hoiedge_export.starter.person_network import CROP
 
 _NOSE, _EYES, _EARS = 0, [2, 5], [7, 8]
 # Shoulders, elbows, wrists and hips, left first, as in `hoiedge.results.JOINTS`.
 _LIMBS = [11, 12, 13, 14, 15, 16, 23, 24]
-_FINGERS = [19, 20]
+_FINGERS, _WRISTS, _ELBOWS = [19, 20], [15, 16], [13, 14]
+_LEGS = [25, 26, 27, 28]
 _MIRRORED = [0, 4, 5, 6, 1, 2, 3, 8, 7, *(k + 1 if k % 2 else k - 1 for k in range(9, 33))]
 _HEAD_METRES = 0.23
+_ARMS_SHARE = 0.1
 
 
-class Line(msgspec.Struct):
+class Person(msgspec.Struct):
+    """A line of `people_crops` or `stanford40`."""
+
     image: str
     action: str
     box: tuple[float, float, float, float]
-    landmarks: list[tuple[float, float, float]]
-    world: list[tuple[float, float, float]]
+    landmarks: list[tuple[float, float, float]] | None = None
+    world: list[tuple[float, float, float]] | None = None
+    split: str = "train"
+
+
+def read_people(folder: Path) -> tuple[list[Person], zipfile.ZipFile]:
+    try:
+        text = gzip.decompress((folder / "labels.jsonl.gz").read_bytes())
+        people = msgspec.json.Decoder(Person).decode_lines(text)
+        return people, zipfile.ZipFile(folder / "images.zip")
+    except (OSError, msgspec.DecodeError, zipfile.BadZipFile) as error:
+        raise InputError(f"cannot read the people in {folder}: {error}") from error
 
 
 @dataclass(frozen=True)
-class Example:
+class PersonView:
     crop: Image
     points: Floats
-    """[12, 2] in fractions of the crop: the nine joints, the two hands' fingers, the eyes."""
+    """[16, 2] in fractions of the crop, in the order of `POINTS`."""
     visible: Array
-    """[12]"""
+    """[16]"""
     head_size: float
     """The head's height as a fraction of the crop's."""
     direction: Floats
@@ -49,23 +64,24 @@ class Example:
 
 
 class People:
-    def __init__(self, folder: Path) -> None:
-        try:
-            text = gzip.decompress((folder / "labels.jsonl.gz").read_bytes())
-            self.lines = msgspec.json.Decoder(Line).decode_lines(text)
-            self._images = zipfile.ZipFile(folder / "images.zip")
-        except (OSError, msgspec.DecodeError, zipfile.BadZipFile) as error:
-            raise InputError(f"cannot read the people in {folder}: {error}") from error
+    def __init__(self, *folders: Path) -> None:
+        """The training split. Where two folders hold one photo, the later one's is taken."""
+        found: dict[str, tuple[Person, zipfile.ZipFile]] = {}
+        for people, archive in map(read_people, folders):
+            found |= {Path(p.image).stem: (p, archive) for p in people if p.landmarks}
+        kept = [found[name] for name in sorted(found) if found[name][0].split == "train"]
+        self.lines, self._archives = [line for line, _ in kept], [archive for _, archive in kept]
         self.actions = sorted({line.action for line in self.lines})
 
     def _image(self, row: int) -> Image:
-        data = np.frombuffer(self._images.read(self.lines[row].image), np.uint8)
+        data = np.frombuffer(self._archives[row].read(self.lines[row].image), np.uint8)
         return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
 
-    def example(self, row: int, rng: np.random.Generator | None = None) -> Example:
+    def view(self, row: int, rng: np.random.Generator | None = None) -> PersonView:
         """Person `row`, as photographed or, given `rng`, altered at random."""
         line, image = self.lines[row], self._image(row)
         box, marks, world = np.array(line.box), np.array(line.landmarks), np.array(line.world)
+        head = _head_pixels(marks[:, :2], world)
         if rng:
             if rng.random() < 0.5:
                 image, marks, world = (
@@ -76,12 +92,15 @@ class People:
                 marks[:, 0] = image.shape[1] - marks[:, 0]
                 box[[0, 2]] = image.shape[1] - box[[2, 0]]
             backdrop = self._image(int(rng.integers(len(self.lines))))
-            image, box, marks = _reframe(image, box, marks, backdrop, rng)
+            arms = _arms_alone(image, marks, head, rng) if rng.random() < _ARMS_SHARE else None
+            image, box, marks = arms or _reframe(image, box, marks, backdrop, rng)
             image = _degrade(image, float(sizes(box).max()), rng)
 
         eyes, ears = marks[_EYES].mean(0), marks[_EARS].mean(0)
-        points = np.vstack([0.35 * eyes + 0.65 * ears, marks[_LIMBS], marks[_FINGERS], eyes])
-        window = windows(box[None])[0]
+        points = np.vstack(
+            [0.35 * eyes + 0.65 * ears, marks[_LIMBS], marks[_FINGERS], eyes, marks[_LEGS]]
+        )
+        window = windows(box[None], CROP)[0]
         places = (points[:, :2] - window[:2]) / sizes(window)
         within = (
             (points[:, :2] >= 0)
@@ -90,11 +109,11 @@ class People:
             & (places < 1)
         )
         face = world[[_NOSE, *_EYES]].mean(0) - world[_EARS].mean(0)
-        return Example(
-            crop(image, window),
+        return PersonView(
+            crop(image, window, CROP.size),
             places,
             within.all(1) & (points[:, 2] > 0.5),
-            _head_pixels(marks[:, :2], world) / sizes(window)[1],
+            head / sizes(window)[1],
             face / np.linalg.norm(face),
             np.vstack([world[_EARS].mean(0), world[_LIMBS]]),
             self.actions.index(line.action),
@@ -109,6 +128,27 @@ def _head_pixels(marks: Array, world: Array) -> float:
     along = np.linalg.norm(marks[_NOSE] - marks[_EARS].mean(0))
     by_face = np.hypot(1.6 * across, 2.1 * along)
     return float(max(by_face, (by_body + by_face) / 2))
+
+
+def _arms_alone(
+    image: Image, marks: Array, head: float, rng: np.random.Generator
+) -> tuple[Image, Array, Array] | None:
+    """One forearm or both, turned any way, as a camera above a bench sees them."""
+    sides = [k for k in (0, 1) if marks[_WRISTS[k], 2] > 0.8 and rng.random() < 0.8]
+    if not sides:
+        return None
+    parts = marks[[joints[k] for joints in (_FINGERS, _WRISTS, _ELBOWS) for k in sides], :2]
+    margin = head * rng.uniform(0.25, 0.6, 4) * (-1, -1, 1, 1)
+    frame = (np.r_[parts.min(0), parts.max(0)] + margin).clip(0, image.shape[1::-1] * 2)
+    left, top, right, bottom = frame.astype(int)
+    face = marks[[_NOSE, *_EARS], :2].mean(0)
+    if sizes(frame).min() < 24 or ((face > frame[:2]) & (face < frame[2:])).all():
+        return None
+    image, marks = image[top:bottom, left:right], marks - (left, top, 0)
+    for _ in range(rng.integers(4)):
+        marks = np.c_[marks[:, 1], image.shape[1] - marks[:, 0], marks[:, 2]]
+        image = np.rot90(image)
+    return np.ascontiguousarray(image), np.array([0.0, 0, *image.shape[1::-1]]), marks
 
 
 def _reframe(

@@ -49,13 +49,14 @@ _FOLDED = {
     "wash": ("hose",),
     "watch": ("inspect", "check", "look_obj"),
 }
-_PREDICATE_OF = {verb: predicate for predicate, verbs in _FOLDED.items() for verb in verbs}
+PREDICATE_OF = {verb: predicate for predicate, verbs in _FOLDED.items() for verb in verbs}
 
 
 class Line(msgspec.Struct):
     boxes: list[tuple[float, float, float, float]]
     labels: list[str]
     relations: list[tuple[int, str, int]]
+    image: str = ""
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,6 @@ class Verbs(msgspec.Struct):
         """The output predicates, each with the verbs that it stands for."""
         groups: dict[str, list[int]] = {}
         for row, verb in enumerate(self.verbs):
-            groups.setdefault(_PREDICATE_OF.get(verb, verb), []).append(row)
+            groups.setdefault(PREDICATE_OF.get(verb, verb), []).append(row)
         totals = np.sum(self.counts, 0)
         return {p: g for p, g in sorted(groups.items()) if totals[g].sum() >= _MIN_VERB_EXAMPLES}

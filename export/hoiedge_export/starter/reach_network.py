@@ -1,8 +1,10 @@
 """Which object is about to be in hand, from how head, hands and objects have moved.
 
-It sees no person box and no class, and only positions relative to one another in head heights, so
-a moving camera does not mislead it.
+It sees no person box and no class, and only distances in head heights. It needs no head in view:
+the person network judges that scale from the arms as well.
 """
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,17 +13,24 @@ from hoiedge_export.starter.encoder import EncoderLayer
 
 HORIZONS = (1, 3)
 WINDOW = 6
-GEOMETRY = 14
-"""Per keyframe: the object's box, the head's box (zeros if unseen), and x, y, seen per hand."""
+GEOMETRY = 15
+"""Per keyframe: the object's box, the head's box (zeros if unseen), x, y and seen per hand, and the
+head's height. Places are fixed to the scenery."""
+LOOK_BACK = 3
+"""Keyframes for which an object counts as just picked up or put down."""
 _REACH = (2.0, 3.0)
 """Head heights from a hand, within which 99% of what CAD-120's people take at each horizon lies."""
-_WIDTH = 96
+_WIDTH = 112
 _HEADS = 4
 
 
-def geometry(targets: Tensor, heads: Tensor, hands: Tensor) -> Tensor:
-    """[..., 14] from [..., 4], [..., 4] and [..., 2, 3]."""
-    return torch.cat([targets, heads, hands.flatten(-2)], -1)
+def geometry(
+    targets: Tensor, heads: Tensor, hands: Tensor, scales: Tensor, camera: Tensor
+) -> Tensor:
+    """[..., 15] from [..., 4], [..., 4], [..., 2, 3], [...] and the scenery's shift [2]."""
+    hands = torch.cat([hands[..., :2] - camera, hands[..., 2:]], -1).flatten(-2)
+    shift = torch.cat([camera, camera])
+    return torch.cat([targets - shift, heads - shift, hands, scales[..., None]], -1)
 
 
 def _squash(values: Tensor) -> Tensor:
@@ -35,14 +44,13 @@ def _with_change(values: Tensor, known: Tensor) -> Tensor:
 
 
 def reach_features(window: Tensor) -> tuple[Tensor, Tensor]:
-    """From [P, L, 14]: features of each hand with the object [P, 2, ...], and of it alone."""
-    box, head = window[..., :4], window[..., 4:8]
-    heights = head[..., 3:] - head[..., 1:2]
-    has_head = (heights > 0).float()
-    unit = (heights.sum(1, keepdim=True) / has_head.sum(1, keepdim=True).clamp(min=1)).clamp(min=1)
+    """From [P, L, 15]: features of each hand with the object [P, 2, ...], and of it alone."""
+    box, head, scales = window[..., :4], window[..., 4:8], window[..., 14:]
+    has_head, present = (head[..., 3:] > head[..., 1:2]).float(), (scales > 0).float()
+    unit = (scales.sum(1, keepdim=True) / present.sum(1, keepdim=True).clamp(min=1)).clamp(min=1)
     middle, face = (box[..., :2] + box[..., 2:]) / 2, (head[..., :2] + head[..., 2:]) / 2
     # Mirrored so that the object is now to the right of the head.
-    side = (middle[:, -1:, :1] >= face[:, -1:, :1]).float() * 2 - 1
+    side = 1 - 2 * (middle[:, -1:, :1] < face[:, -1:, :1]).float() * has_head[:, -1:]
     scale = torch.cat([side, torch.ones_like(side)], 2) / unit
 
     hands = []
@@ -54,19 +62,40 @@ def reach_features(window: Tensor) -> tuple[Tensor, Tensor]:
         to_head = _with_change((hand - face) * scale, seen * has_head)
         hands.append(torch.cat([to_object, to_head, seen.flatten(1)], 1))
     extent = ((box[:, -1, 2:] - box[:, -1, :2]).clamp(min=1) / unit[:, 0]).log()
-    alone = [_with_change((middle - face) * scale, has_head), has_head.flatten(1), extent]
+    path = (middle - middle[:, -1:]) * scale * 2
+    path = _with_change(torch.cat([path, (path * path).sum(2, keepdim=True).sqrt()], 2), present)
+    to_head = _with_change((middle - face) * scale, has_head)
+    alone = [to_head, path, has_head.flatten(1), present.flatten(1), extent]
     return torch.stack(hands, 1), torch.cat(alone, 1)
 
 
 def _out_of_reach(latest: Tensor) -> Tensor:
     """[..., horizons]: log-odds to take off. So far out, the network has learnt nothing."""
-    hands = latest[..., 8:].reshape(*latest.shape[:-1], 2, 3)
+    hands = latest[..., 8:14].reshape(*latest.shape[:-1], 2, 3)
     point, seen, box = hands[..., :2], hands[..., 2], latest[..., None, :4]
     outside = torch.maximum(box[..., :2] - point, point - box[..., 2:]).clamp(min=0)
     nearest = (outside.square().sum(-1).sqrt() + 1e4 * (1 - seen)).amin(-1, keepdim=True)
-    head = latest[..., 7:8] - latest[..., 5:6]
+    head = latest[..., 14:]
     known = (head > 0).float() * seen.amax(-1, keepdim=True)
     return known * 4 * (nearest / head.clamp(min=1) - torch.tensor(_REACH)).clamp(0, 3)
+
+
+class Handling(NamedTuple):
+    """Logits [B, P, 1 or horizons].
+
+    A hand that rests on an object means one thing if it holds it and another if it does not, so all
+    but the first are conditional.
+    """
+
+    held: Tensor
+    taken: Tensor
+    """Of being held at each horizon, if it is not now."""
+    kept: Tensor
+    """The same, if it is now."""
+    picked_up: Tensor
+    """Of having lain free a moment ago, if it is held now."""
+    put_down: Tensor
+    """Of having been held a moment ago, if it is not now."""
 
 
 class ReachNetwork(nn.Module):
@@ -77,16 +106,10 @@ class ReachNetwork(nn.Module):
         self.mix = nn.Sequential(nn.GELU(), nn.Dropout(0.1), nn.Linear(_WIDTH, _WIDTH), nn.GELU())
         self.merge = nn.Linear(2 * _WIDTH, _WIDTH)
         self.rivals = EncoderLayer(_WIDTH, _HEADS)
-        self.heads = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, 1 + 2 * len(HORIZONS)))
+        self.answer = nn.Sequential(nn.LayerNorm(_WIDTH), nn.Linear(_WIDTH, 3 + 2 * len(HORIZONS)))
 
-    def forward(self, windows: Tensor, linked: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits of being held: now [B, P, 1], and at each horizon if it is not now and if it is.
-
-        A hand that rests on an object means one thing if it holds it and another if it does not.
-
-        `windows` is [B, P, L, 14]. `linked` [B, P, P] is 1 between the pairs that compete for the
-        same hands.
-        """
+    def forward(self, windows: Tensor, linked: Tensor) -> Handling:
+        """`windows` is [B, P, L, 15]; `linked` [B, P, P] is 1 where pairs compete for hands."""
         hands, alone = reach_features(windows.flatten(0, 1))
         each = self.mix(self.hand(hands) + self.thing(alone)[:, None])
         # Pooled, since the person network often mistakes left for right.
@@ -94,8 +117,9 @@ class ReachNetwork(nn.Module):
         tokens = self.rivals(
             tokens.reshape(windows.shape[0], -1, _WIDTH), (linked[:, None] - 1) * 1e4
         )
-        now, taken, kept = self.heads(tokens).split([1, len(HORIZONS), len(HORIZONS)], 2)
-        return now, taken - _out_of_reach(windows[:, :, -1]), kept
+        widths = [1, len(HORIZONS), len(HORIZONS), 1, 1]
+        now, taken, *rest = self.answer(tokens).split(widths, 2)
+        return Handling(now, taken - _out_of_reach(windows[:, :, -1]), *rest)
 
 
 def held_ahead(held: Tensor, taken: Tensor, kept: Tensor) -> Tensor:

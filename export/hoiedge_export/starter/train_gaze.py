@@ -1,6 +1,6 @@
 """Fitting the gaze graph's few weights, and scoring them on people that the fit did not see."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,9 +16,10 @@ from hoiedge.evaluation.gaze import GazeScores, Label, pictures, read_labels
 from hoiedge.gaze.body import PersonNetwork
 from hoiedge.gaze.cues import Cues
 from hoiedge.results import HEATMAP_SIZE, PERSON, Entity, Gaze
-from hoiedge_export.starter.evidence import WATCH_MARGIN, watch_features, watch_targets
+from hoiedge_export.starter.box_verbs import BoxVerbs
 from hoiedge_export.starter.gaze_graph import GazeGraph, shifted_eyes
-from hoiedge_export.starter.relation_graphs import BoxVerbs
+from hoiedge_export.starter.minimise import minimise
+from hoiedge_export.starter.watching import WATCH_MARGIN, watch_features, watch_targets
 
 _FOLDS = 10
 _DISTANCE_WEIGHT = 10.0
@@ -71,7 +72,7 @@ def _fit_eye_shift(sightings: Sequence[Sighting]) -> Tensor:
         inputs = _inputs(sightings, shift)
         return (inputs["eyes"] / inputs["size"] - truth).square().sum(1).sqrt().sum()
 
-    _minimise([shift], loss)
+    minimise([shift], loss)
     return shift.detach()
 
 
@@ -96,7 +97,7 @@ def fit_gaze(sightings: Sequence[Sighting], actions: Sequence[str]) -> GazeGraph
             total = total + (_DISTANCE_WEIGHT * distance - (marked * logs).sum((1, 2))).mean()
         return total
 
-    _minimise(graph.parameters(), loss)
+    minimise(graph.parameters(), loss)
     return graph
 
 
@@ -144,20 +145,8 @@ def fit_watch(graph: GazeGraph, sightings: Sequence[Sighting], box_verbs: BoxVer
     watch, cues, answers = nn.Linear(3, 1), torch.cat(features), torch.cat(truth).float()
     for weight in watch.parameters():
         nn.init.zeros_(weight)
-    _minimise(
+    minimise(
         watch.parameters(),
         lambda: functional.binary_cross_entropy_with_logits(watch(cues), answers),
     )
     return watch
-
-
-def _minimise(weights: Iterable[Tensor], loss: Callable[[], Tensor]) -> None:
-    optimiser = torch.optim.LBFGS(weights, max_iter=40, line_search_fn="strong_wolfe")
-
-    def step() -> Tensor:
-        optimiser.zero_grad()
-        value = loss()
-        value.backward()  # type: ignore[no-untyped-call]
-        return value
-
-    optimiser.step(step)  # type: ignore[no-untyped-call]

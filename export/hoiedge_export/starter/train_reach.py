@@ -26,10 +26,13 @@ def train_reach(kitchen: Kitchen, schedule: Schedule = SCHEDULE) -> ReachNetwork
 
     def loss(batch: tuple[Ints, np.random.Generator]) -> Tensor:
         windows: Windows = kitchen.windows(*batch, vary=True)
-        now, taken, kept = network(windows.geometry, windows.linked())
-        logits = torch.cat([now, torch.where(windows.held[..., :1] > 0, kept, taken)], 2)
-        errors = focal_loss(logits, windows.held, gamma=0)
-        return (errors * windows.counted).sum() / _BATCH
+        found, held = network(windows.geometry, windows.linked()), windows.held[..., :1] > 0
+        ahead = torch.where(held, found.kept, found.taken)
+        logits = torch.cat(
+            [found.held, ahead, torch.where(held, found.picked_up, found.put_down)], 2
+        )
+        errors = focal_loss(logits, torch.cat([windows.held, windows.changed], 2), gamma=0)
+        return (errors * windows.counted[..., [0, 1, 2, 0]]).sum() / _BATCH
 
     fit(network, schedule, epoch, loss)
     return network

@@ -9,11 +9,16 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from hoiedge.core.files import atomic
+from hoiedge_export.starter.appearance import Phrases, Probes
+from hoiedge_export.starter.box_verbs import BoxVerbs
+from hoiedge_export.starter.contact_network import ContactNetwork
 from hoiedge_export.starter.gaze_graph import GazeGraph
-from hoiedge_export.starter.person_network import PersonHead
+from hoiedge_export.starter.identifier_graph import Identifier, IdentityWeights
+from hoiedge_export.starter.person_network import PersonDecoder
 from hoiedge_export.starter.photos import Verbs
 from hoiedge_export.starter.reach_network import ReachNetwork
-from hoiedge_export.starter.relation_graphs import BoxVerbs
+from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
+from hoiedge_export.starter.temporal_graph import Smoothing, Temporal
 from hoiedge_export.starter.verb_network import VerbNetwork
 
 FOLDER = Path(__file__).parent / "trained"
@@ -51,12 +56,40 @@ def actions() -> tuple[str, ...]:
     return tuple(notes_of("person", list[str]))
 
 
-def person() -> PersonHead:
-    return fill("person", PersonHead(len(actions())))
+def person() -> PersonDecoder:
+    return fill("person", PersonDecoder(len(actions())))
 
 
 def gaze() -> GazeGraph:
     return fill("gaze", GazeGraph(actions()))
+
+
+def contact() -> ContactNetwork:
+    return fill("contact", ContactNetwork())
+
+
+def phrases() -> Phrases:
+    return fill("phrases", Phrases(box_verbs()))
+
+
+def probes() -> Probes:
+    return fill("probes", Probes())
+
+
+def identifier() -> Identifier:
+    known = box_verbs()
+    fitted = fill("identity", IdentityWeights(len(known.classes)))
+    return Identifier(known, contact(), phrases(), probes(), fitted).eval()
+
+
+def spatial() -> Spatial:
+    known = box_verbs()
+    fitted = fill("fusion", VerbWeights(known))
+    return Spatial(known, contact(), watch(), phrases(), probes(), fitted).eval()
+
+
+def temporal() -> Temporal:
+    return Temporal(reach(), fill("smoothing", Smoothing(box_verbs())), box_verbs()).eval()
 
 
 def reach() -> ReachNetwork:

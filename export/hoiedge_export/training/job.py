@@ -27,7 +27,7 @@ from hoiedge_export.paper.weights import Weights, load_backbone
 from hoiedge_export.training.features import CachedClip, FeatureCache
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.recipe import Recipe, with_vocabularies
-from hoiedge_export.training.runs import FORMAT, Run, RunSettings
+from hoiedge_export.training.runs import FORMAT, INPUTS, Run, RunSettings
 from hoiedge_export.training.start import EarlierModel, backbone_file, carry_over, new_model
 from hoiedge_export.training.windows import LabelledWindow, examples_of
 
@@ -87,9 +87,7 @@ class Training:
         digests = {
             "backbone": digest,
             "labels": _digest((m.time, sorted(m.triplets)) for m in self.training.moments),
-            "footage, boxes or gaze": _digest(
-                k.path.parts[-2:] for c in clips for k in c.keyframes
-            ),
+            INPUTS: _digest(k.path.parts[-2:] for c in clips for k in c.keyframes),
             "start": self.earlier.digest if self.earlier else "",
         }
         run.begin(RunSettings(FORMAT, recipe, config, digests))

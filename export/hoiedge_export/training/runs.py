@@ -1,5 +1,6 @@
 """A run's working folder: its settings, a checkpoint per horizon, and its curves."""
 
+import logging
 from dataclasses import asdict
 from pathlib import Path
 from time import monotonic
@@ -15,7 +16,11 @@ from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.training.loop import History, read_checkpoint
 from hoiedge_export.training.recipe import Recipe
 
-FORMAT = 1
+log = logging.getLogger("hoiedge.train")
+
+FORMAT = 2
+"""Format 1 has the same fields, but its runs were begun with an earlier starter's gaze model."""
+INPUTS = "footage, boxes or gaze"
 
 
 class RunSettings(msgspec.Struct, frozen=True):
@@ -55,14 +60,19 @@ class Run:
             settings = msgspec.json.decode(read_text(self._path), type=RunSettings)
         except msgspec.DecodeError as error:
             raise InputError(f"{self._path} is damaged or of another format: {error}") from error
-        if settings.format != FORMAT:
+        if not 1 <= settings.format <= FORMAT:
             raise InputError(f"{self._path} has format {settings.format}; upgrade hoiedge")
         return settings
 
     def begin(self, settings: RunSettings) -> None:
         """Checkpoints that are there already must be those of the same run."""
         begun = self.exists() and any(self.folder.glob("*.pt"))
-        if begun and (changed := settings.differences(self.settings())):
+        changed = settings.differences(self.settings()) if begun else []
+        if changed == [INPUTS] and settings.recipe.gaze and self.settings().format == 1:
+            log.warning(
+                "%s was begun by an earlier release, and goes on with today's gaze", self.folder
+            )
+        elif changed:
             raise UsageError(
                 f"{self.folder} holds a run that differs in: {', '.join(changed)}; "
                 "delete that folder, or name another --output"
@@ -86,7 +96,7 @@ class Run:
             for horizon, history in self._histories.items()
             for epoch, figures in enumerate(history, 1)
         ]
-        self._write(self.folder / "curves.json", {"format": FORMAT, "epochs": rows})
+        self._write(self.folder / "curves.json", {"format": 1, "epochs": rows})
         if not last and monotonic() < self._drawn + 10:  # a chart can take longer than an epoch
             return
         self._drawn = monotonic()

@@ -1,0 +1,191 @@
+"""The graph that judges each pair's verbs on one keyframe, from boxes, pose, gaze and pixels."""
+
+from typing import NamedTuple
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from hoiedge_export.starter.activities import ACTIVITIES
+from hoiedge_export.starter.appearance import CONDITIONS, Phrases, Probes, log_sum, squashed
+from hoiedge_export.starter.box_verbs import BoxVerbs
+from hoiedge_export.starter.contact_network import CONTACTS, ContactNetwork
+from hoiedge_export.starter.offered import trace_offered
+from hoiedge_export.starter.reach_network import geometry
+from hoiedge_export.starter.watching import log_odds, watch_features, watch_targets
+
+CUES = 16
+_PARTS = (*CONTACTS, "eyes", "none")
+# Model-labelled: the part of the body that each verb is done with.
+_DONE_WITH = {
+    "hand": """adjust break catch cook cut cut_with eat_with feed fill hold hug lasso load make
+        open peel pet point pour pull push repair shear stick swing tie toast type_on use wash
+        write_on""",
+    "head": "blow brush_with drink_with eat kiss lick talk_on",
+    "seat": "drive ride row sit_at sit_on",
+    "back": "lie_on",
+    "feet": "flip grind jump kick stand_on",
+    "torso": "carry wear",
+    "eyes": "read watch",
+}
+_UNDERFOOT = {"skateboard", "skis", "snowboard", "surfboard"}
+
+
+def _part(predicate: str, name: str) -> int:
+    if name in _UNDERFOOT and predicate in ("ride", "wear"):
+        return _PARTS.index("feet")
+    return _PARTS.index(next((k for k, v in _DONE_WITH.items() if predicate in v.split()), "none"))
+
+
+class VerbWeights(nn.Module):
+    """Logistic regression on the cues. Most weights are shared, so that rare verbs get them too.
+
+    There is a set for each way that the person was seen, with and without the probe of activities,
+    which knows only some of the verbs.
+    """
+
+    def __init__(self, verbs: BoxVerbs) -> None:
+        super().__init__()
+        self.parts = torch.tensor([_part(*triplet) for triplet in verbs.triplets])
+        self._verbs = torch.tensor([verbs.predicates.index(verb) for verb, _ in verbs.triplets])
+        self.shared = nn.Parameter(torch.zeros(2 * CONDITIONS, 1, CUES))
+        self.by_part = nn.Parameter(torch.zeros(2 * CONDITIONS, len(_PARTS), CUES))
+        self.by_verb = nn.Parameter(torch.zeros(2 * CONDITIONS, len(verbs.predicates), CUES))
+
+    def forward(self, cues: Tensor, triplets: Tensor, conditions: Tensor) -> Tensor:
+        """Logits [...] from cues [..., `CUES`]."""
+        table = self.shared + self.by_part[:, self.parts] + self.by_verb[:, self._verbs]
+        return (cues * table.flatten(0, 1)[conditions * len(self.parts) + triplets]).sum(-1)
+
+
+class VerbCues(NamedTuple):
+    cues: Tensor
+    """[P, predicates, `CUES`]; the first is the probe's."""
+    triplets: Tensor
+    conditions: Tensor
+    """Odd where the probe has a say."""
+    gates: Tensor
+    """The probability that the object is real, or 0 where the verb cannot be judged."""
+    geometry: Tensor
+    """[P, `GEOMETRY` + 1]; the last is the probability that the object is real."""
+    by_gaze: Tensor
+    """[P, 2]: whether the gaze was given, and the probability of `watch` from it alone."""
+
+
+class Spatial(nn.Module):
+    """A pair's token is its probability of each predicate on this keyframe, and its geometry."""
+
+    def __init__(
+        self,
+        verbs: BoxVerbs,
+        contact: ContactNetwork,
+        watch: nn.Linear,
+        words: Phrases,
+        probes: Probes,
+        weights: VerbWeights,
+    ) -> None:
+        super().__init__()
+        self.verbs, self.contact, self.watch = verbs, contact, watch
+        self.words, self.probes, self.weights = words, probes, weights
+        suggested = [activity.suggested() for activity in ACTIVITIES.values()]
+        self._suggested = torch.tensor([[float(t in s) for t in verbs.triplets] for s in suggested])
+        self._columns = torch.tensor([verbs.predicates.index(verb) for verb, _ in verbs.triplets])
+        self._watch = verbs.predicates.index("watch")
+        self._is_watch = torch.eye(len(verbs.predicates))[self._watch]
+
+    def cues(
+        self,
+        size: Tensor,
+        camera: Tensor,
+        boxes: Tensor,
+        classes: Tensor,
+        pairs: Tensor,
+        people: Tensor,
+        pair_people: Tensor,
+        heatmaps: Tensor,
+        in_frame: Tensor,
+        gaze_given: Tensor,
+        heads: Tensor,
+        head_sizes: Tensor,
+        joints: Tensor,
+        body_features: Tensor,
+        embeddings: Tensor,
+        certainties: Tensor,
+    ) -> VerbCues:
+        person, thing = boxes[pairs].unbind(1)
+        kinds, crops = classes[pairs[:, 1]], embeddings[pairs[:, 1]]
+        triplets, allowed = self.verbs.rows[kinds], self.verbs.allowed[kinds]
+        prior = self.verbs(boxes, classes, pairs)
+
+        def each(by_triplet: Tensor) -> Tensor:
+            return torch.gather(by_triplet, 1, triplets)
+
+        touching = self.contact(joints[pair_people], person, thing)
+        targets = watch_targets(thing, kinds) / torch.cat([size, size])
+        # A given gaze outweighs what people usually watch.
+        given = gaze_given[pair_people]
+        usual = prior[:, self._watch] * (1 - given) + 0.5 * given
+        gazing = self.watch(watch_features(heatmaps[pair_people], targets, usual))
+        has_gaze = (in_frame[pair_people, None] > 0).float()
+        gazing = log_odds(gazing.sigmoid() * in_frame[pair_people, None], 1e-3) * has_gaze
+        by_part = torch.cat([touching, gazing, gazing * 0], 1)
+
+        look = self.probes(self.words, embeddings[people], body_features)
+        conditions = look.conditions[pair_people, None]
+        seen, probed = (conditions < 2).float(), self._suggested.amax(0)[triplets]
+        logits = self.words(look.embeddings, "triplets")
+        everything = log_sum(torch.cat([logits, look.baseline], 1))
+        by_verb = (logits - everything).exp() @ torch.eye(len(self._is_watch))[self._columns]
+        own = each(logits[pair_people])
+        beside = torch.gather(self.words(look.embeddings, "beside")[pair_people], 1, kinds[:, None])
+        rivals = log_sum(torch.cat([own + (allowed - 1) * 100, beside], 1))
+        of_person = [
+            each(log_odds(look.activities @ self._suggested, 1e-4)[pair_people]) * probed,
+            own - look.baseline[pair_people],
+            own - beside,
+            own - rivals + 2,
+            (by_verb + 1e-6).log()[pair_people] + 5,
+            look.seated[pair_people],
+        ]
+        cropped = (crops.abs().sum(1, keepdim=True) > 0).float()
+        in_use = each(self.words(crops, "triplets")) - torch.gather(
+            self.words(crops, "things"), 1, kinds[:, None]
+        )
+        # One sits on one chair, and a cup is in one hand, so pairs compete.
+        contact = torch.gather(by_part, 1, self.weights.parts[triplets])
+        claims = prior * contact.sigmoid() * certainties[pairs[:, 1], None] + 1e-4
+        shares = [claims / ((side[:, None] == side).float() @ claims) for side in pairs.unbind(1)]
+        cues = [
+            *(squashed(cue) * seen for cue in of_person),
+            squashed(in_use) * cropped,
+            cropped,
+            squashed(log_odds(prior)),
+            squashed(contact),
+            *shares,
+            squashed(touching[:, :1]),
+            squashed(gazing),
+            has_gaze,
+            cropped * 0 + 1,
+        ]
+        gates = allowed * certainties[pairs[:, 1], None] * (1 - self._is_watch * (1 - has_gaze))
+        hands, scales = joints[pair_people, 5:7], head_sizes[pair_people]
+        places = geometry(thing, heads[pair_people], hands, scales, camera)
+        return VerbCues(
+            torch.stack([cue + prior * 0 for cue in cues], 2),
+            triplets,
+            2 * conditions + probed.long(),
+            gates,
+            torch.cat([places, certainties[pairs[:, 1], None]], 1),
+            torch.cat([given[:, None], gazing.sigmoid()], 1),
+        )
+
+    def forward(self, *inputs: Tensor) -> Tensor:
+        found = self.cues(*inputs)
+        verbs = self.weights(*found[:3]).sigmoid()
+        # The weights allow for the errors of our own gaze, which the caller's does not have.
+        given, watching = found.by_gaze.split(1, 1)  # type: ignore[no-untyped-call]
+        verbs = verbs + (watching - verbs) * given * self._is_watch
+        return torch.cat([verbs * found.gates, found.geometry], 1)
+
+    def to_onnx(self) -> onnx.ModelProto:
+        return trace_offered(self, self.cues, {"pair_tokens": ["pairs"]})
