@@ -109,7 +109,9 @@ class Temporal(nn.Module):
         # What motion adds is the network's verdict, less its verdict on this keyframe alone.
         found = self.reach(tracks[None], linked)
         still = self.reach((tracks * torch.eye(WINDOW)[-1, :, None])[None], linked)
-        by_motion = (found.held - still.held)[0] * judged * portable
+        # Two verdicts of "surely not" may differ by much in log-odds, and mean the same.
+        moving, alone = (log_odds(one.held[0].sigmoid(), 0.1) for one in (found, still))
+        by_motion = (moving - alone) * judged * portable
         held = (log_odds(now[:, self._hold, None]) + by_motion).sigmoid()
         # Motion says whether a thing is held, and not whether it is there.
         holding = pair_window[..., self._hold]
