@@ -1,26 +1,29 @@
-"""From the interactions of each keyframe to events with a start and an end."""
+"""From what is seen on each keyframe to events with a start and an end."""
 
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from hoiedge.results import HANDLING_PREDICATES, Entity, Interaction, Result
+from hoiedge.results import HANDLING_PREDICATES, Entity, Result
 
 COLUMNS = (
     *("source", "start", "end"),
     *("subject", "subject_label", "predicate", "object", "object_label"),
-    *("score", "horizon", "zones", "captured"),
+    *("score", "horizon", "zones", "captured", "kind"),
 )
 _PATIENCE = 1.25
 """Seconds for which an interaction may be missing without ending its event."""
 _LABEL_MEMORY = 60.0
 """Seconds for which an ID that is out of view keeps its label."""
 
+Kind = Literal["interaction", "activity", "zone", "intent"]
+Key = tuple[int, str, int | None, float]
+
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """An interaction that lasted from the keyframe at `start` to the one at `end`.
+    """Something that a person did from the keyframe at `start` to the one at `end`.
 
     Its entities are as last seen, but keep the labels that they had in their first event.
     """
@@ -28,7 +31,8 @@ class Event:
     source: str
     subject: Entity
     predicate: str
-    object: Entity
+    object: Entity | None
+    """Only an interaction has one."""
     horizon: float
     start: float
     end: float
@@ -39,37 +43,83 @@ class Event:
     """Those that either of the two was in at some time, sorted by name."""
     captured: float | None = None
     """For a live source, `start` in seconds since the Unix epoch."""
+    kind: Kind = "interaction"
 
     @property
-    def key(self) -> tuple[int, str, int, float]:
+    def key(self) -> Key:
         """The same at its start and its end, and shared by no event of its stream in between."""
-        return self.subject.id, self.predicate, self.object.id, self.horizon
+        return (
+            self.subject.id,
+            self.predicate,
+            self.object.id if self.object else None,
+            self.horizon,
+        )
+
+    @property
+    def entities(self) -> tuple[Entity, ...]:
+        """The subject, then any object."""
+        return (self.subject, self.object) if self.object else (self.subject,)
+
+    @property
+    def text(self) -> str:
+        """Such as `person#1 hold cup#4 0.91`."""
+        thing = f" {self.object}" if self.object else ""
+        ahead = f" in {self.horizon:g} s" if self.horizon else ""
+        return f"{self.subject} {self.predicate}{thing} {self.score:.2f}{ahead}"
 
     def __str__(self) -> str:
-        what = Interaction(self.subject, self.predicate, self.object, self.score, self.horizon)
-        return f"{self.start:.1f}-{self.end:.1f} s: {what}"
+        return f"{self.start:.1f}-{self.end:.1f} s: {self.text}"
 
     def to_dict(self) -> dict[str, Any]:
         """The form of one row of `--events`."""
         when = self.source, round(self.start, 3), round(self.end, 3)
-        what = (
-            self.subject.id,
-            self.subject.label,
-            self.predicate,
-            self.object.id,
-            self.object.label,
-        )
+        who = self.subject.id, self.subject.label, self.predicate
+        what = (self.object.id, self.object.label) if self.object else (None, None)
         rest = round(self.score, 3), self.horizon, list(self.zones)
         captured = self.captured and round(self.captured, 3)
-        return dict(zip(COLUMNS, (*when, *what, *rest, captured), strict=True))
+        return dict(zip(COLUMNS, (*when, *who, *what, *rest, captured, self.kind), strict=True))
 
 
 OnEvent = Callable[[Event], object] | None
-_Key = tuple[int, str, int, float]
+
+
+class _Fact(NamedTuple):
+    """What holds on one keyframe. An event is a run of facts with one key."""
+
+    kind: Kind
+    subject: Entity
+    predicate: str
+    score: float
+    zones: tuple[str, ...]
+    object: Entity | None = None
+    horizon: float = 0
+
+
+_FactKey = tuple[Kind, int, str, int | None, float]
+
+
+def _facts(result: Result) -> Iterator[_Fact]:
+    """Each kind of event is one loop here."""
+    done = {(i.subject.id, i.predicate, i.object.id) for i in result.interactions if not i.horizon}
+    for i in result.interactions:
+        # What is done already is not also about to be done.
+        if not i.horizon or (i.subject.id, i.predicate, i.object.id) not in done:
+            yield _Fact(
+                "interaction", i.subject, i.predicate, i.score, i.zones, i.object, i.horizon
+            )
+
+
+def _key(fact: _Fact) -> _FactKey:
+    thing = fact.object.id if fact.object else None
+    return fact.kind, fact.subject.id, fact.predicate, thing, fact.horizon
+
+
+def _is_momentary(event: Event) -> bool:
+    return event.kind == "interaction" and event.predicate in HANDLING_PREDICATES
 
 
 def _has_started(event: Event) -> bool:
-    return event.keyframes > (0 if event.predicate in HANDLING_PREDICATES else 1)
+    return event.keyframes > (0 if _is_momentary(event) else 1)
 
 
 class EventTracker:
@@ -81,7 +131,7 @@ class EventTracker:
     def __init__(self, on_start: OnEvent = None, on_end: OnEvent = None) -> None:
         self._on_start, self._on_end = on_start, on_end
         self._calls: deque[tuple[OnEvent, Event]] = deque()
-        self._open: dict[_Key, Event] = {}
+        self._open: dict[_FactKey, Event] = {}
         self._labels: dict[int, tuple[str, float]] = {}
         """By ID: its label in its first event, and when it was last in view."""
         self._keyframes = 0
@@ -105,16 +155,13 @@ class EventTracker:
         self._call_back()
 
     def _advance(self, result: Result) -> None:
-        present = {
-            (i.subject.id, i.predicate, i.object.id, i.horizon): i for i in result.interactions
-        }
-        # What is done already is not also about to be done.
-        present = {k: i for k, i in present.items() if not k[3] or (*k[:3], 0) not in present}
+        present = {_key(fact): fact for fact in _facts(result)}
         for key, event in list(self._open.items()):
             missed_twice = key not in present and event.end < self._time
-            subject, predicate, thing, _ = key
-            put_down = predicate in ("hold", "carry") and (subject, "put_down", thing, 0) in present
-            at_once = key not in present and (put_down or predicate in HANDLING_PREDICATES)
+            kind, subject, predicate, thing, _ = key
+            put_down = (kind, subject, "put_down", thing, 0) in present
+            let_go = put_down and predicate in ("hold", "carry")
+            at_once = key not in present and (let_go or _is_momentary(event))
             if at_once or (missed_twice and result.time - event.end > _PATIENCE):
                 del self._open[key]
                 if _has_started(event):
@@ -130,10 +177,11 @@ class EventTracker:
         self._keyframes += 1
         self._time = result.time
 
-    def _extend(self, key: _Key, now: Interaction, result: Result) -> None:
+    def _extend(self, key: _FactKey, now: _Fact, result: Result) -> None:
         time = result.time
         event = self._open.get(key) or Event(
-            result.source, now.subject, now.predicate, now.object, now.horizon, time, time, 0, 0
+            *(result.source, now.subject, now.predicate, now.object, now.horizon, time, time, 0, 0),
+            kind=now.kind,
         )
         count = event.keyframes + 1
         score = event.score + (now.score - event.score) / count
@@ -151,14 +199,14 @@ class EventTracker:
             ),
         )
         if _has_started(event):
-            subject, thing = (
-                replace(e, label=self._labels.setdefault(e.id, (e.label, time))[0])
-                for e in (now.subject, now.object)
-            )
-            event = replace(event, subject=subject, object=thing)
+            thing = now.object and self._labelled(now.object, time)
+            event = replace(event, subject=self._labelled(now.subject, time), object=thing)
             if not had_started:
                 self._calls.append((self._on_start, event))
         self._open[key] = event
+
+    def _labelled(self, entity: Entity, time: float) -> Entity:
+        return replace(entity, label=self._labels.setdefault(entity.id, (entity.label, time))[0])
 
     def _end_all(self) -> None:
         for event in self._open.values():

@@ -129,8 +129,7 @@ class Recorder(ExitStack):
         """A camera's table would come only when it is stopped, so its verbs are told at once."""
         if event.captured and not event.horizon and event.predicate not in SPATIAL_PREDICATES:
             when = datetime.fromtimestamp(event.captured)
-            what = f"{event.subject} {event.predicate} {event.object} {event.score:.2f}"
-            line = f"{when:%Y-%m-%d %H:%M:%S} {event.source}: {what}"
+            line = f"{when:%Y-%m-%d %H:%M:%S} {event.source}: {event.text}"
             self._console.print(Text(line), soft_wrap=True)
 
     def ended(self, event: Event) -> None:

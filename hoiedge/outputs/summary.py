@@ -32,7 +32,7 @@ class Summary:
 
     def add(self, event: Event) -> None:
         self._count += 1
-        for entity in (event.subject, event.object):
+        for entity in event.entities:
             self._labels.setdefault(entity.id, entity.label)
         kind = (
             "ahead"
@@ -50,7 +50,7 @@ class Summary:
         self._interactions += len(result.interactions)
         if len(self._labels) > _MAX_LABELS:
             kept = (event for best in self._best.values() for *_, event in best)
-            shown = {entity.id for event in kept for entity in (event.subject, event.object)}
+            shown = {entity.id for event in kept for entity in event.entities}
             self._labels = {number: self._labels[number] for number in shown}
         for entity in result.entities:
             self._labels[entity.id] = entity.label
@@ -92,9 +92,9 @@ def _table(verb: str, sections: list[list[Event]], labels: dict[int, str]) -> Ta
     for column in (0, 1):
         table.columns[column].justify = "right"
     for events in sections:
-        for e in sorted(events, key=lambda e: (e.start, e.subject.id, e.object.id, -e.score)):
+        for e in sorted(events, key=lambda e: (e.start, [x.id for x in e.entities], -e.score)):
             does = f"{e.predicate} in {e.horizon:g} s" if e.horizon else e.predicate
-            who, what = (f"{labels[one.id]}#{one.id}" for one in (e.subject, e.object))
-            cells = f"{e.start:.1f}", f"{e.end:.1f}", who, does, what, f"{e.score:.2f}"
+            who, *what = (f"{labels[one.id]}#{one.id}" for one in e.entities)
+            cells = f"{e.start:.1f}", f"{e.end:.1f}", who, does, "".join(what), f"{e.score:.2f}"
             table.add_row(*map(Text, cells))
     return table

@@ -83,3 +83,9 @@ def test_train_and_eval_read_the_table_that_run_wrote(tmp_path, monkeypatch):
     assert json.loads(scored.stdout)["horizons"][0]["map_full"] == 1
     table.write_text(table.read_text().replace("next_to", "guard"))
     assert "predicates: guard " in hoiedge("train", "boxes.jsonl", table, "--check").stdout
+
+
+def test_events_without_an_object_are_no_labels(read):
+    header = "start,end,subject,predicate,object,kind\n"
+    rows = "0,2,1,lift,2,interaction\n0,1,1,waving,,activity\n"
+    assert read(header + rows, ["a.mp4"]) == [[LIFT] * 4]

@@ -103,7 +103,7 @@ def test_an_older_table_gains_the_run_and_keeps_its_rows(tmp_path):
     def rows():
         return list(csv.DictReader(path.read_text().splitlines()))
 
-    expected = [row | {"run": ""} for row in rows()]
+    expected = [dict.fromkeys(columns, "") | row for row in rows()]
     for lost in (0, 1, 2, 3, 30, 0):
         row = expected[0] | {"run": new_run()}
         with closing(CsvWriter(path, columns, append=True)) as writer:

@@ -1,6 +1,6 @@
 from rich.console import Console
 
-from hoiedge import Entity, EventTracker, Interaction, Result
+from hoiedge import Entity, Event, EventTracker, Interaction, Result
 from hoiedge.outputs.summary import Summary
 
 PERSON = Entity(1, "person", (0, 0, 9, 9))
@@ -30,3 +30,14 @@ def test_one_id_has_one_class():
 def test_no_interactions_is_said_only_where_there_were_none():
     assert table(("cup",), ("cup",)) == "a: no interactions\n"
     assert "interactions (2) were each seen on one" in table(("cup", "hold"), ("cup", "lift"))
+
+
+def test_an_event_without_an_object_is_shown_and_has_empty_cells():
+    event = Event("a", PERSON, "waving [b]", None, 0, 1, 2, 0.8, 3, kind="activity")
+    summary, console = Summary("a"), Console(width=200)
+    summary.add(event)
+    with console.capture() as captured:
+        summary.show(console)
+    assert captured.get().split()[-6:] == ["1.0", "2.0", "person#1", "waving", "[b]", "0.80"]
+    assert str(event) == "1.0-2.0 s: person#1 waving [b] 0.80"
+    assert [event.to_dict()[name] for name in ("object", "object_label")] == [None, None]

@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
+from typing import get_args
 
 from hoiedge.core.checks import checked_label
 from hoiedge.core.clocks import ROUNDING
 from hoiedge.core.labels import tidy
 from hoiedge.errors import InputError, UsageError
+from hoiedge.events import Kind
 from hoiedge.formats.datasets.faults import Faults
 from hoiedge.formats.datasets.labelled import Clip, Moment, Triplet, usual_rate
 from hoiedge.formats.lines import check_pairs, check_predicate
@@ -19,6 +21,7 @@ from hoiedge.formats.tables import Header, Row, read_rows
 log = logging.getLogger(__name__)
 
 _NEEDED = ("start", "end", "subject", "predicate", "object")
+_WITHOUT_OBJECT = set(get_args(Kind)) - {"interaction"}
 
 
 @dataclass(frozen=True)
@@ -34,17 +37,18 @@ class EventRow:
 
 
 def read_events(path: Path, text: str, faults: Faults) -> list[EventRow]:
-    """Rows with a horizon above 0 are forecasts, not labels, and are passed over."""
+    """Forecasts, and events of a `kind` other than interaction, are no labels: they are skipped."""
     rows = read_rows(path, text)
     header = next((one for one in map(Header, rows) if _columns(one)), None)
     if header is None:
         raise InputError(
             f"{path} is neither JSON nor a table with a header of {', '.join(_NEEDED)}"
         )
-    events, horizon = [], header.find("horizon")
+    events, horizon, kind = [], header.find("horizon"), header.find("kind")
     for row in header.body(rows):
         with faults.at(row.place):
-            if horizon is None or not row.text(horizon) or not row.number(horizon):
+            forecast = horizon is not None and row.text(horizon) and row.number(horizon)
+            if not forecast and row.text(kind) not in _WITHOUT_OBJECT:
                 events.append(_event(header, row))
     return events
 

@@ -21,8 +21,8 @@ function eventRow(event) {
   const ahead = event.horizon ? ` in ${event.horizon} s` : "";
   const zones = event.zones.length ? ` (${event.zones.join(", ")})` : "";
   const who = `${event.subject_label}#${event.subject}`;
-  const what = `${event.object_label}#${event.object}`;
-  return row(`${who} ${event.predicate} ${what}${ahead}${zones}`, `${event.seconds.toFixed(0)} s`);
+  const what = event.object === null ? "" : ` ${event.object_label}#${event.object}`;
+  return row(`${who} ${event.predicate}${what}${ahead}${zones}`, `${event.seconds.toFixed(0)} s`);
 }
 
 function figures({ fps, load }) {
