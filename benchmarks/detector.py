@@ -13,9 +13,7 @@ def main():
     for precision in ("fp32", "int8"):
         pipeline = Pipeline(device="cpu", precision=precision)
         unfiltered = replace(pipeline.bundle.manifest.detector, low=0, overlap=1)
-        scores[precision] = box_ap(
-            Detector(pipeline.engines["detector"], unfiltered), DATA / "coco"
-        )
+        scores[precision] = box_ap(Detector.load(pipeline.engines, unfiltered), DATA / "coco")
         report.note(f"{precision}: AP", scores[precision])
     report.at_most("AP lost to INT8", scores["fp32"] - scores["int8"], 1)
     report.finish()

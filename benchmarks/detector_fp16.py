@@ -18,11 +18,13 @@ def main():
     bundle, report, scores = starter_bundle(), Report(), {}
     spec = replace(bundle.manifest.detector, low=0.0, overlap=1.0)
     for precision in "fp32", "fp16", "int8":
-        variant = bundle.variant(spec.graph, "tensorrt", precision)
-        model = with_fp16_rounding(onnx.load(bundle.path(variant)))
-        detector = Detector(CpuEngine(model.SerializeToString()), spec)
+        paths = (bundle.path(bundle.variant(role, "tensorrt", precision)) for role in spec.roles)
+        backbone, rest = (
+            CpuEngine(with_fp16_rounding(onnx.load(path)).SerializeToString()) for path in paths
+        )
+        detector = Detector(rest, spec, backbone)
         scores[precision] = box_ap(detector, DATA / "coco")
-        report.note(f"AP of {variant.file}", scores[precision])
+        report.note(f"AP of {precision}", scores[precision])
     report.at_most("FP16's distance from FP32, in AP", abs(scores["fp32"] - scores["fp16"]), 0.5)
     report.finish()
 

@@ -12,7 +12,7 @@ from hoiedge.backends.select import open_backend
 from hoiedge.bundles.starter import open_model
 from hoiedge.core.arrays import Image
 from hoiedge.detection.detector import Detector
-from hoiedge.errors import BundleError, InputError, UsageError
+from hoiedge.errors import BundleError, UsageError
 from hoiedge.events import OnEvent
 from hoiedge.gaze.stage import GazeModels
 from hoiedge.intent.decoding import Recogniser
@@ -21,7 +21,7 @@ from hoiedge.intent.patches import Patches
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.objects import AppearanceModels
 from hoiedge.results import Result, Status
-from hoiedge.settings import Settings
+from hoiedge.settings import Settings, sized
 from hoiedge.sources.runner import WAIT, Runner
 from hoiedge.sources.source import Sources, Tracks, as_sources
 from hoiedge.stream import Models, Stream
@@ -56,11 +56,13 @@ class Pipeline:
         horizons: Iterable[float] | None = None,
         threshold: float | None = None,
         detector_rate: float | None = None,
+        detector_size: tuple[int, int] | None = None,
         keyframe_rate: float | None = None,
         threads: int | None = None,
         precision: str | None = None,
         intent: str | Path | None = None,
         zones_only: bool = False,
+        incremental: bool = True,
         allow_seeded: bool = False,
     ) -> None:
         if threads is not None:
@@ -85,13 +87,15 @@ class Pipeline:
             detector_rate,
             keyframe_rate,
             zones_only,
+            incremental,
         )
+        spec = sized(manifest.detector, detector_size)
         self.engines = Engines(self.bundle, backend, precision)
-        spec, intent_model = manifest.detector, IntentModel.load(Path(intent)) if intent else None
+        intent_model = IntentModel.load(Path(intent)) if intent else None
         self.models = Models(
-            Detector(self.engines[spec.graph], spec) if spec else None,
+            Detector.load(self.engines, spec) if spec else None,
             GazeModels.load(self.engines),
-            RelationModel(self.engines, {0, *self.settings.horizons}),
+            RelationModel(self.engines, {0, *self.settings.horizons}, self.settings.tiled),
             Recogniser(intent_model, Patches(backend, eager=bool(intent_model.patch)))
             if intent_model
             else None,
@@ -121,8 +125,10 @@ class Pipeline:
         **options: "Unpack[RunOptions]",
     ) -> Generator[Result, None, None]:
         """One result per keyframe of one source or several, lazily. The options are `turns`'."""
-        with closing(self.frames(source, tracks, folder_rate, **options)) as frames:
+        runner = self.turns(source, tracks, folder_rate, **options)
+        with closing(runner.lazily()) as frames:
             yield from (result for _, result in frames if result.keyframe)
+        runner.raise_failures()
 
     def frames(
         self,
@@ -137,8 +143,7 @@ class Pipeline:
         """
         runner = self.turns(source, tracks, folder_rate, **options)
         yield from runner
-        if runner.failures:
-            raise InputError("; ".join(runner.failures))
+        runner.raise_failures()
 
     def turns(
         self,

@@ -4,13 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
+from numbers import Integral
 
-from hoiedge.bundles.manifest import Device, Manifest
+from msgspec.structs import replace
+
+from hoiedge.bundles.manifest import DetectorSpec, Device, Manifest, Resize
 from hoiedge.core.labels import Vocabulary, spellings, tidy
 from hoiedge.errors import UsageError
 from hoiedge.results import PERSON, SPATIAL_PREDICATES
 
 _DETECTOR_RATES: dict[Device, float] = {"cpu": 2, "cuda": 10, "tensorrt": 10}
+_SIDES = range(32, 2049)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,11 @@ class Settings:
     zones_only: bool = False
     """Whether to leave out interactions between two who are in no zone."""
     skip_when_static: bool = False
-    """Whether every other detection may be skipped while the scene is static."""
+    """Whether every other detection may be skipped in a calm scene, and all in a still one."""
+    incremental: bool = False
+    """Whether frames may go unseen while nobody is there, and backbones run on changes alone."""
+    tiled: bool = False
+    """The latter of those two. A GPU does better on whole pictures of one size."""
 
     @classmethod
     def resolve(
@@ -39,6 +47,7 @@ class Settings:
         detector_rate: float | None,
         keyframe_rate: float | None,
         zones_only: bool = False,
+        incremental: bool = True,
     ) -> "Settings":
         relations = manifest.relations
         detected = manifest.detector.labels if manifest.detector else ()
@@ -70,7 +79,9 @@ class Settings:
             rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
             keyframe_rate,
             zones_only,
-            skip_when_static=detector_rate is None,
+            skip_when_static=incremental and detector_rate is None,
+            incremental=incremental,
+            tiled=incremental and device == "cpu",
         )
 
 
@@ -78,6 +89,26 @@ def rate(name: str, value: float | None, default: float) -> float:
     if value is not None and not 0 < value < math.inf:
         raise UsageError(f"the {name} rate must be a number above 0 per second, not {value}")
     return value or default
+
+
+def sized(spec: DetectorSpec | None, size: Sequence[int] | None) -> DetectorSpec | None:
+    """The detector with the width and height that the user chose for its input."""
+    if size is None:
+        return spec
+    sides = list(size) if isinstance(size, Iterable) else []
+    if len(sides) != 2 or not all(isinstance(s, Integral) and s in _SIDES for s in sides):
+        raise UsageError(
+            f"the detector's size is a width and a height from {_SIDES[0]} to {_SIDES[-1]} pixels, "
+            f"not {size!r}"
+        )
+    if spec is None:
+        raise UsageError("this model has no detector; leave out the detector's size")
+    if spec.resize.mode != "fit":
+        width, height = spec.resize.size
+        raise UsageError(
+            f"this model's detector takes only {width}x{height}; export it with --detector-size"
+        )
+    return replace(spec, resize=Resize("fit", (int(max(sides)), int(min(sides)))))
 
 
 def _choose(kind: str, names: Iterable[str], known: Sequence[str]) -> frozenset[str]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from hoiedge.core.arrays import Image
+from hoiedge.change.stage import ChangeStage
 from hoiedge.core.checks import checked_entities, checked_time
 from hoiedge.core.clocks import Stopwatch
-from hoiedge.core.pixels import checked_size, to_bgr
+from hoiedge.core.pixels import Pixels, checked_size, to_bgr
 from hoiedge.core.stage import Observation, Stage, Work, complete
 from hoiedge.detection.detector import Detector
 from hoiedge.errors import UsageError
@@ -68,10 +68,14 @@ class Stream:
 
     def reset(self) -> None:
         """Forget tracks and window and end all events, as after a cut. IDs are not reused."""
+        self._change = ChangeStage(self.settings.detector_rate, self.stopwatch)
+        self._begin_shot()
+
+    def _begin_shot(self) -> None:
         models, stopwatch = self._models, self.stopwatch
         self.schedule.reset()
         if self._detected:
-            self._detected.tracker.reset()
+            self._detected.reset()
         stages: list[Stage] = [GazeStage(models.gaze, stopwatch), ArmJoining()]
         if models.appearance:
             rate = self.settings.detector_rate
@@ -97,7 +101,7 @@ class Stream:
 
     def push(
         self,
-        frame: Image,
+        frame: Pixels,
         time: float,
         entities: Iterable[Entity] | None = None,
         pixel_format: str = "bgr",
@@ -116,7 +120,7 @@ class Stream:
 
     def work(
         self,
-        frame: Image,
+        frame: Pixels,
         time: float,
         entities: Iterable[Entity] | None = None,
         pixel_format: str = "bgr",
@@ -132,12 +136,27 @@ class Stream:
         if restart := self.schedule.must_restart(size, time):
             self.reset()
         keyframe = self.schedule.advance(size, time, defer)
-        seen = Observation(to_bgr(frame, pixel_format), time, keyframe)
+        detects, known = entities is None, self._change.unseen(time)
+        if detects and known is not None and not keyframe:
+            idle = Result(self.name, self._frames, time, size, known, (), False, captured=captured)
+            return self._report(idle)
+        image = to_bgr(frame, pixel_format)
+        # Given tracks say for themselves who is the same from one frame to the next.
+        if detects and self._change.is_cut(image, time):
+            self._begin_shot()
+            restart, keyframe = True, self.schedule.advance(size, time, defer=False)
+        seen = Observation(image, time, keyframe)
         for stage in (tracks, *self._stages):
             seen = yield from stage.step(seen)
+        if detects and self.settings.incremental:
+            self._change.note(seen)
         found = seen.entities, seen.interactions, keyframe, seen.truncated
         restarted = restart and self._frames > 0
-        result = Result(self.name, self._frames, time, size, *found, restarted, captured)
+        return self._report(
+            Result(self.name, self._frames, time, size, *found, restarted, captured)
+        )
+
+    def _report(self, result: Result) -> Result:
         self._frames += 1
         if self._events:
             self._events.update(result)

@@ -1,21 +1,26 @@
 """Timing one set of models on one workload."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
+from typing import Any, cast
 
 import numpy as np
 
 from hoiedge.bench.workloads import Step, Workload
-from hoiedge.core.arrays import Image
+from hoiedge.change.feature_map import FEATURE_MAP
+from hoiedge.core.arrays import Floats
 from hoiedge.core.boxes import boxes_of
-from hoiedge.core.stage import Work
+from hoiedge.core.engine import Tensor
+from hoiedge.core.stage import Work, complete
 from hoiedge.detection.detector import Detections, Detector
 from hoiedge.gaze.stage import GazeModels
 from hoiedge.results import Entity, Result
 from hoiedge.settings import Settings
 from hoiedge.stream import Models, Stream
+
+_TRACKING_STAGES = {"change", "activity", "detector", "tracker", "association"}
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class Timing:
     keyframe_latency_ms: Latency
     warm_up_seconds: float
     stages: dict[str, StageTiming]
+    recomputed: float | None = None
+    """The share of the picture that a backbone ran on, per pass; None if none takes parts."""
 
 
 class _SceneDetector(Detector):
@@ -67,12 +74,40 @@ class _SceneDetector(Detector):
     entities: Sequence[Entity] = ()
 
     def __init__(self, detector: Detector) -> None:
-        self.spec, self._detector = detector.spec, detector
+        vars(self).update(vars(detector))
 
-    def detect(self, frame: Image, weak: bool = False) -> Work[Detections]:
-        yield from self._detector.detect(frame, weak)
+    def finish(
+        self, offered: Mapping[str, Tensor], covered: Floats, size: Sequence[int], weak: bool
+    ) -> Work[Detections]:
+        yield from super().finish(offered, covered, size, weak)
         labels = tuple(entity.label for entity in self.entities)
         return Detections(boxes_of(self.entities), np.ones(len(labels)), labels)
+
+
+class _Recomputed:
+    """Counts the pixels that backbones are given, against those of whole passes."""
+
+    def __init__(self) -> None:
+        self.pixels = self.possible = 0
+        self._wholes: dict[int, int] = {}
+
+    def push(self, stream: Stream, step: Step, entities: Sequence[Entity] | None) -> Result:
+        return complete(self._counted(stream.work(step.image, step.time, entities)))
+
+    def _counted(self, work: Work[Result]) -> Work[Result]:
+        outputs: Any = None
+        run: set[int] = set()
+        while True:
+            try:
+                engine, offered = request = work.send(outputs)
+            except StopIteration as end:
+                self.possible += sum(self._wholes[key] for key in run)
+                return cast(Result, end.value)
+            if engine.inputs == ("image",) and FEATURE_MAP in engine.outputs:
+                self.pixels += offered["image"].size
+                self._wholes.setdefault(id(engine), offered["image"].size)  # as is the first
+                run.add(id(engine))
+            outputs = yield request
 
 
 def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Timing, list[Result]]:
@@ -80,18 +115,19 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
     stream = Stream(models, settings, workload.name)
     # This stream only detects and tracks: it keeps no class, so its later stages have no work.
     detector = _SceneDetector(models.detector) if models.detector else None
-    tracks_only = replace(settings, skip_when_static=False, classes=frozenset())
+    tracks_only = replace(settings, skip_when_static=False, incremental=False, classes=frozenset())
     tracking = Stream(Models(detector, GazeModels(), models.relations), tracks_only, workload.name)
     laps: defaultdict[str, list[float]] = defaultdict(list)
+    counter = _Recomputed()
 
     def push(step: Step) -> tuple[Result, float]:
         start = perf_counter()
         if workload.detect and detector:
             detector.entities = step.entities or ()
-            tracking.push(step.image, step.time)
-        result = stream.push(step.image, step.time, step.entities)
+            counter.push(tracking, step, None)
+        result = counter.push(stream, step, step.entities)
         seconds = perf_counter() - start
-        for stage in tracking.stopwatch.laps.keys() & {"detector", "tracker", "association"}:
+        for stage in tracking.stopwatch.laps.keys() & _TRACKING_STAGES:
             laps[stage] += tracking.stopwatch.laps.pop(stage)
         for stage in list(stream.stopwatch.laps):
             laps[stage] += stream.stopwatch.laps.pop(stage)
@@ -99,6 +135,7 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
 
     warm_up = sum(push(step)[1] for step in workload.warm_up())
     laps.clear()
+    counter.pixels = counter.possible = 0
     if not workload.generated:
         stream.reset()
     times, latencies, keyframe_latencies, keyframes = [], [], [], []
@@ -131,5 +168,6 @@ def measure(models: Models, settings: Settings, workload: Workload) -> tuple[Tim
         keyframe_latency_ms=Latency.of(keyframe_latencies),
         warm_up_seconds=warm_up,
         stages=stages,
+        recomputed=counter.pixels / counter.possible if counter.possible else None,
     )
     return timing, keyframes

@@ -80,6 +80,8 @@ def _facts(report: Report) -> dict[str, str]:
         "peak memory": memory,
         "speed": f"{timing.fps:.1f} FPS, {timing.real_time:.1f}x real time",
     }
+    if timing.recomputed is not None:
+        facts["recomputed"] = f"{timing.recomputed:.0%} of the picture a pass of the backbone"
     if reference := report.reference:
         facts["reference"] = f"{reference.timing.fps:.3g} FPS: {reference.description}"
         facts["speed-up"] = f"{reference.speedup:.1f}x"

@@ -10,13 +10,19 @@ from hoiedge.relations.keyframe import spot
 from hoiedge.results import PERSON, Entity, Gaze
 
 SIZE = (1280, 720)
+_PAN = 60
+"""Pixels a second."""
 
 
 class GeneratedScene:
     """People and objects that drift about the picture. The same arguments give the same scene."""
 
-    def __init__(self, people: int, objects: int, labels: Sequence[str], seed: int = 0) -> None:
-        """The objects' classes are drawn from `labels`."""
+    def __init__(
+        self, people: int, objects: int, labels: Sequence[str], seed: int = 0, fixed: bool = False
+    ) -> None:
+        """The objects' classes are drawn from `labels`. If `fixed`, only the people move."""
+        self._fixed = fixed
+        self._speeds = np.repeat([0.2, 0 if fixed else 0.2], (people, objects))[:, None]
         rng = np.random.default_rng(seed)
         things = [label for label in labels if label != PERSON]
         self._labels = [PERSON] * people + [str(name) for name in rng.choice(things, objects)]
@@ -36,7 +42,7 @@ class GeneratedScene:
         self, time: float, size: tuple[int, int] = SIZE, gaze: bool = True
     ) -> tuple[Entity, ...]:
         """The tracks in a picture of `size`. People have heads; with `gaze`, all else too."""
-        swing = 0.5 + 0.5 * np.sin(self._phases + 0.2 * time)
+        swing = 0.5 + 0.5 * np.sin(self._phases + self._speeds * time)
         corners = swing[:, :2] * (1 - self._sizes)
         boxes = np.concatenate([corners, corners + self._sizes], 1) * (*size, *size)
         entities = []
@@ -55,7 +61,7 @@ class GeneratedScene:
         return tuple(entities)
 
     def frame(self, time: float) -> Image:
-        image = self._backdrop.copy()
+        image = np.roll(self._backdrop, 0 if self._fixed else -round(_PAN * time), 1)
         for entity, texture in zip(self.entities(time, gaze=False), self._textures, strict=True):
             left, top, right, bottom = map(int, entity.box)
             image[top:bottom, left:right] = cv2.resize(texture, (right - left, bottom - top))

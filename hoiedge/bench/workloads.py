@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import count, islice, takewhile
 
 from hoiedge.bench.scene import GeneratedScene
-from hoiedge.core.arrays import Image
+from hoiedge.core.pixels import Pixels
 from hoiedge.formats.tracks import RecordedTracks
 from hoiedge.results import Entity
 from hoiedge.sources.prefetch import prefetched
@@ -17,7 +17,7 @@ _CAMERA_RATE = 30.0
 
 @dataclass(frozen=True)
 class Step:
-    image: Image
+    image: Pixels
     time: float
     entities: Sequence[Entity] | None
 
@@ -71,6 +71,6 @@ def recorded(
     def steps() -> Iterator[Step]:
         with closing(prefetched(read_frames(source, threads))) as frames:
             for frame in takewhile(lambda frame: frame.time < seconds, frames):
-                yield Step(frame.image, frame.time, tracks.at(frame) if tracks else None)
+                yield Step(frame.pixels, frame.time, tracks.at(frame) if tracks else None)
 
     return Workload(source, lambda: islice(steps(), 2), steps, generated=False)

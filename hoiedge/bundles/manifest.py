@@ -48,10 +48,23 @@ class Resize(Schema, frozen=True):
 
     `fit` keeps the proportions, with the short side at most `size[1]` and the long side at most
     `size[0]`. `stretch` and `letterbox` (centred, on grey) give width and height `size` exactly.
+    `short_side` makes the short side `size[1]`, squeezes the long one to at most `size[0]`, and
+    samples bilinearly however far it scales down, as the published model does.
     """
 
-    mode: Literal["fit", "stretch", "letterbox"]
+    mode: Literal["fit", "stretch", "letterbox", "short_side"]
     size: tuple[Count, Count]
+
+
+class Tiling(Schema, frozen=True):
+    """Declares that a backbone may be run on parts of a picture, and their maps pasted together."""
+
+    stride: Annotated[int, Meta(gt=0, multiple_of=4)]
+    """Pixels of its input per cell of its map."""
+    margin: Annotated[int, Meta(ge=0)]
+    """Cells of context that a part needs on each side."""
+    reach: Annotated[int, Meta(ge=0)] = 0
+    """Cells around a change that are computed anew with it, since it alters their features."""
 
 
 class DetectorSpec(Schema, frozen=True):
@@ -64,11 +77,14 @@ class DetectorSpec(Schema, frozen=True):
     """Detections from this score up may start one."""
     overlap: Probability = 0.7
     """Of two boxes of a class with a greater IoU, the weaker is dropped."""
+    backbone: str | None = None
+    """A graph that turns the picture into the `feature_map` that `graph` then takes."""
+    tiling: Tiling | None = None
 
     @property
     def roles(self) -> tuple[str, ...]:
         """The graphs that this section names. Whoever copies the section copies these."""
-        return (self.graph,)
+        return (self.backbone, self.graph) if self.backbone else (self.graph,)
 
 
 class CropSpec(Schema, frozen=True):
@@ -96,8 +112,8 @@ class GazeSpec(Schema, frozen=True):
 
     @property
     def roles(self) -> tuple[str, ...]:
-        named = self.follower, self.person, self.head_detector and self.head_detector.graph
-        return tuple(role for role in named if role)
+        heads = self.head_detector.roles if self.head_detector else ()
+        return tuple(role for role in (self.follower, self.person, *heads) if role)
 
 
 class Predictor(Schema, frozen=True):
@@ -130,6 +146,10 @@ class RelationSpec(Schema, frozen=True):
     features: tuple[str, ...] = ()
     """Graphs that run once per keyframe, in this order, before the predictors that share them."""
     appearance: AppearanceSpec | None = None
+    resize: Resize | None = None
+    """For a feature graph that takes the scaled `image` and gives a `feature_map`."""
+    tiling: Tiling | None = None
+    """Of that graph. Its variants that take the `frame` itself always run on all of it."""
 
     @property
     def horizons(self) -> tuple[float, ...]:

@@ -1,5 +1,6 @@
 """What several commands read in the same way."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -32,6 +33,14 @@ def parse_horizons(text: str | None) -> list[float] | None:
     if not seconds or not all(0 <= value < float("inf") for value in seconds):
         raise UsageError(f"--horizons takes seconds such as 0,1,3, not {text!r}")
     return [int(value) if value.is_integer() else value for value in seconds]
+
+
+def parse_size(text: str | None) -> tuple[int, int] | None:
+    if not text:
+        return None
+    if not (match := re.fullmatch(r"(\d+)(?:[x,](\d+))?", "".join(text.lower().split()))):
+        raise UsageError(f"--detector-size takes a width and a height like 640x384, not {text!r}")
+    return int(match[1]), int(match[2] or match[1])
 
 
 def choices(option: str, text: str | None, allowed: Sequence[str]) -> list[str]:

@@ -109,12 +109,12 @@ class RunJob(ExitStack):
         silent = any(source.address for source in self._sources)
         with (
             self._recorder,
-            closing(iter(runner)) as frames,
+            closing(runner.lazily()) as frames,
             Console(stderr=True, quiet=silent).status("", refresh_per_second=4) as spinner,
         ):
-            for image, result in frames:
-                self._recorder.record(image, result)
-                self._tiles[result.source].show(image, result)
+            for pixels, result in frames:
+                self._recorder.record(pixels, result)
+                self._tiles[result.source].show(pixels, result)
                 self._count(result)
                 if result.keyframe:
                     spinner.update(Text(f"{result.source}: {result.time:.0f} s"))

@@ -1,5 +1,6 @@
 """Frames: their limit in size, and the pixel formats in which an application may hand them over."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -13,15 +14,44 @@ MAX_PIXELS = 1 << 27
 _TO_BGR = {"bgr": None, "rgb": cv2.COLOR_RGB2BGR, "nv12": cv2.COLOR_YUV2BGR_NV12}
 
 
+class LazyImage:
+    """A picture that is converted to BGR only if somebody looks at it."""
+
+    def __init__(self, width: int, height: int, convert: Callable[[], Image]) -> None:
+        self.shape = height, width, 3
+        self.used = False
+        """Whether `as_image` has been asked for it."""
+        self._content: Image | Callable[[], Image] = convert
+
+    def convert(self) -> Image:
+        if callable(content := self._content):
+            content = self._content = content()  # which lets go of the decoder's buffer
+        return content
+
+
+Pixels = Image | LazyImage
+
+
+def as_image(pixels: Pixels) -> Image:
+    if not isinstance(pixels, LazyImage):
+        return pixels
+    pixels.used = True
+    return pixels.convert()
+
+
 @dataclass(frozen=True)
 class Frame:
     index: int
     time: float
-    image: Image
+    pixels: Pixels
     captured: float | None = None
     """For a live source, in seconds since the Unix epoch."""
     standalone: bool = False
     """It is a photo among unrelated ones, so nothing carries over from one to the next."""
+
+    @property
+    def image(self) -> Image:
+        return as_image(self.pixels)
 
 
 def check_size(width: int, height: int, name: object) -> None:
@@ -33,6 +63,8 @@ def checked_size(frame: object, pixel_format: str) -> tuple[int, int]:
     """The picture's width and height, if the array is a frame in that format."""
     if not isinstance(pixel_format, str) or pixel_format not in _TO_BGR:
         raise UsageError(f"unknown pixel format {pixel_format!r}; choose from {', '.join(_TO_BGR)}")
+    if isinstance(frame, LazyImage):
+        return frame.shape[1], frame.shape[0]
     if not isinstance(frame, np.ndarray):
         raise UsageError(f"a frame must be a NumPy array, not {type(frame).__name__}")
     if pixel_format == "nv12":
@@ -52,7 +84,7 @@ def checked_size(frame: object, pixel_format: str) -> tuple[int, int]:
     return width, height
 
 
-def to_bgr(frame: Image, pixel_format: str) -> Image:
+def to_bgr(frame: Pixels, pixel_format: str) -> Image:
     """BGR is returned as it is. NV12 is read as BT.601 with limited range."""
-    code = _TO_BGR[pixel_format]
-    return frame if code is None else cv2.cvtColor(frame, code)
+    code, image = _TO_BGR[pixel_format], as_image(frame)
+    return image if code is None else cv2.cvtColor(image, code)

@@ -1,18 +1,22 @@
 """A detector graph, with the scaling before it and the thinning out after it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from hoiedge.backends.loader import Engines
 from hoiedge.backends.offer import require
 from hoiedge.bundles.manifest import DetectorSpec, Resize
+from hoiedge.change.feature_map import FEATURE_MAP, FeatureMap
 from hoiedge.core.arrays import Floats, Image, Ints
 from hoiedge.core.boxes import sizes
-from hoiedge.core.engine import Engine
+from hoiedge.core.engine import Engine, Tensor
 from hoiedge.core.scaling import scaled
 from hoiedge.core.stage import Request, Work, complete
 from hoiedge.detection.pose import heads_and_hands
+from hoiedge.results import PERSON
 
 _LETTERBOX_GREY = 114
 MIN_SIDE = 32
@@ -31,6 +35,11 @@ class Detections:
     hands: Floats | None = None
     """[N, 2, 2] from a pose detector: the left and right wrist, NaN where unknown."""
 
+    def people(self, least: float) -> Floats:
+        """The boxes of those with at least that score."""
+        is_person = np.array([label == PERSON for label in self.labels], bool)
+        return np.asarray(self.boxes[is_person & (self.scores >= least)])
+
 
 def prepare(frame: Image, resize: Resize) -> tuple[Image, Floats]:
     """The graph's input [1, H, W, 3], and the box of the frame's pixels that it covers."""
@@ -38,6 +47,10 @@ def prepare(frame: Image, resize: Resize) -> tuple[Image, Floats]:
     whole = np.array([0, 0, width, height], np.float32)
     if resize.mode == "stretch":
         return scaled(frame, *resize.size)[None], whole
+    if resize.mode == "short_side":
+        most, short = resize.size
+        size = [min(short * side // min(width, height), most) for side in (width, height)]
+        return cv2.resize(frame, size)[None], whole
     sides = sorted((width, height), reverse=True) if resize.mode == "fit" else (width, height)
     factor = min(limit / side for limit, side in zip(resize.size, sides, strict=True))
     inner = [max(round(side * factor), MIN_SIDE) for side in (width, height)]
@@ -66,13 +79,24 @@ class Detector:
     A pose detector adds `keypoints` [N, 17, 3]: x and y as fractions, and a confidence.
     """
 
-    def __init__(self, engine: Engine, spec: DetectorSpec) -> None:
-        require(spec.graph, "input", engine.inputs, {"image"})
+    def __init__(self, engine: Engine, spec: DetectorSpec, backbone: Engine | None = None) -> None:
+        if backbone:
+            require(str(spec.backbone), "input", backbone.inputs, {"image"})
+            require(str(spec.backbone), "output", (FEATURE_MAP,), set(backbone.outputs))
+        require(spec.graph, "input", engine.inputs, {FEATURE_MAP if backbone else "image"})
         require(spec.graph, "output", ("boxes", "scores", "classes"), set(engine.outputs))
         self.spec = spec
+        self.backbone = backbone
         self._engine = engine
         # Classes with one label (`adult` and `child` as `person`) suppress each other.
         self._kinds = np.unique(spec.labels, return_inverse=True)[1]
+
+    @classmethod
+    def load(cls, engines: Engines, spec: DetectorSpec) -> "Detector":
+        return cls(engines[spec.graph], spec, engines[spec.backbone] if spec.backbone else None)
+
+    def with_spec(self, spec: DetectorSpec) -> "Detector":
+        return Detector(self._engine, spec, self.backbone)
 
     def __call__(self, frame: Image) -> Detections:
         return complete(self.detect(frame))
@@ -80,7 +104,17 @@ class Detector:
     def detect(self, frame: Image, weak: bool = False) -> Work[Detections]:
         """With `weak`, detections down to an eighth of the `low` score are included."""
         image, covered = prepare(frame, self.spec.resize)
-        found = yield Request(self._engine, {"image": image})
+        features = None
+        if self.backbone:
+            features = yield from FeatureMap(self.backbone).update(image[0], 0)
+        offered = {"image": image, FEATURE_MAP: features}
+        return (yield from self.finish(offered, covered, frame.shape[1::-1], weak))
+
+    def finish(
+        self, offered: Mapping[str, Tensor], covered: Floats, size: Sequence[int], weak: bool
+    ) -> Work[Detections]:
+        """The work after the backbone, for a frame of that width and height."""
+        found = yield Request(self._engine, offered)
         boxes, scores, classes = found["boxes"], found["scores"], found["classes"]
         rows = np.flatnonzero(scores >= self.spec.low / (8 if weak else 1))
         rows = rows[np.isfinite(boxes[rows]).all(1)]
@@ -90,7 +124,7 @@ class Detector:
         def in_pixels(points: Floats) -> Floats:
             return np.asarray(points * sizes(covered) + covered[:2], np.float32)
 
-        limits = np.array(frame.shape[1::-1], np.float32)
+        limits = np.array(size, np.float32)
         boxes = in_pixels(boxes[rows].reshape(-1, 2, 2)).clip(0, limits).reshape(-1, 4)
         inside = (sizes(boxes) > 0).all(1)
         rows = rows[inside]

@@ -46,7 +46,7 @@ class GazeModels:
         return cls(
             Follower(engine, bool(spec.person)) if engine else None,
             PersonNetwork(engines[spec.person], spec.crop) if spec.person else None,
-            Detector(engines[heads.graph], heads) if heads else None,
+            Detector.load(engines, heads) if heads else None,
             spec.actions,
             spec.budget,
             spec.always,

@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from hoiedge.core.arrays import Image
+from hoiedge.core.pixels import Pixels, as_image
 from hoiedge.errors import UsageError
 from hoiedge.events import COLUMNS, Event
 from hoiedge.outputs import kinds
@@ -105,14 +105,14 @@ class Recorder(ExitStack):
         self._opened = False
         self._run: str | None = None
 
-    def record(self, image: Image, result: Result) -> None:
+    def record(self, pixels: Pixels, result: Result) -> None:
         if not self._opened:
             self._choose_run(result)
         part = self._parts.get(result.source) or self._begin(result.source)
         if result.keyframe:
             part.summary.note(result)
         if part.video:  # first, since an encoder that refuses the picture has touched no file
-            drawn = draw(image, result, part.source.zones, self._targets.footage)
+            drawn = draw(as_image(pixels), result, part.source.zones, self._targets.footage)
             part.video.write(drawn, result.time)
         if not self._opened:
             self._open_rows()

@@ -9,11 +9,13 @@ import numpy as np
 
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.offer import require
+from hoiedge.change.feature_map import FEATURE_MAP, FeatureMap
 from hoiedge.core.arrays import Array, Floats
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.engine import Engine, Tensor
 from hoiedge.core.labels import Vocabulary
 from hoiedge.core.stage import Request, Work
+from hoiedge.detection.detector import prepare
 from hoiedge.relations.cues import EntityCues
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
@@ -26,6 +28,17 @@ class Encoded:
     members: Members
     tokens: tuple[Mapping[str, Array], ...]
     """Each predictor's spatial outputs."""
+
+
+@dataclass
+class Cache:
+    """One stream's."""
+
+    window: deque[Encoded]
+    maps: dict[str, FeatureMap]
+    """Of the feature graphs that take a scaled `image`."""
+    keyframes: int = 0
+    """So far, missed ones included: the clock by which those maps grow stale."""
 
 
 @dataclass(frozen=True)
@@ -43,8 +56,13 @@ def _chain(*offers: Any) -> Mapping[str, Tensor]:
 class RelationModel:
     """Shared by all streams; each brings its own cache."""
 
-    def __init__(self, engines: Engines, horizons: Collection[float] | None = None) -> None:
+    def __init__(
+        self, engines: Engines, horizons: Collection[float] | None = None, tiled: bool = False
+    ) -> None:
+        """With `tiled`, a backbone that allows it runs only where the picture changed."""
         self.spec = engines.bundle.manifest.relations
+        self._tiling = self.spec.tiling if tiled else None
+        self._keyframe_rate = engines.bundle.manifest.keyframe_rate
         self.vocabulary = Vocabulary(self.spec.classes)
         gaze = engines.bundle.manifest.gaze
         self._actions = gaze.actions if gaze else ()
@@ -54,7 +72,10 @@ class RelationModel:
         self._predictors: list[_Predictor] = []
         offered = {*Keyframe.names(), *EntityCues.names()}
         for role, engine in self._features.items():
-            require(role, "input", engine.inputs, offered)
+            if self.spec.resize and engine.inputs == ("image",):
+                require(role, "output", (FEATURE_MAP,), set(engine.outputs))
+            else:
+                require(role, "input", engine.inputs, offered)
             offered.update(engine.outputs)
         for spec in self.spec.predictors:
             columns = [k for k, h in enumerate(spec.horizons) if horizons is None or h in horizons]
@@ -68,43 +89,56 @@ class RelationModel:
             self._predictors.append(_Predictor(spatial, temporal, columns))
             self.horizons += [spec.horizons[k] for k in columns]
 
-    def new_cache(self) -> deque[Encoded]:
-        return deque(maxlen=self.spec.window)
+    def new_cache(self) -> Cache:
+        scaled = {r: engine for r, engine in self._features.items() if engine.inputs == ("image",)}
+        maps = {role: FeatureMap(engine, self._tiling) for role, engine in scaled.items()}
+        return Cache(deque(maxlen=self.spec.window), maps)
 
-    def skip(self, cache: deque[Encoded], count: int) -> None:
+    def skip(self, cache: Cache, count: int) -> None:
         """Leave that many keyframes empty, so that the window keeps its length in seconds."""
         missed = Encoded(Members({}, {}, observed=False), ({},) * len(self._predictors))
-        cache.extend([missed] * min(count, self.spec.window))
+        cache.window.extend([missed] * min(count, self.spec.window))
+        cache.keyframes += max(count, 0)
 
-    def features(self, keyframe: Keyframe, stopwatch: Stopwatch) -> Work[Mapping[str, Tensor]]:
+    def features(
+        self, keyframe: Keyframe, stopwatch: Stopwatch, cache: Cache | None = None
+    ) -> Work[Mapping[str, Tensor]]:
         """What the keyframe offers, with the outputs of the feature graphs added."""
         made: dict[str, Tensor] = {}
+        cache = cache or self.new_cache()
         offered = _chain(made, keyframe, EntityCues(keyframe, self._actions, self._widths))
         for role, engine in self._features.items():
             with stopwatch.lap(role):
-                made.update((yield Request(engine, offered)))
+                if role in cache.maps and self.spec.resize:
+                    image = prepare(keyframe.frame, self.spec.resize)[0][0]
+                    time = cache.keyframes / self._keyframe_rate
+                    made[FEATURE_MAP] = yield from cache.maps[role].update(image, time)
+                else:
+                    made.update((yield Request(engine, offered)))
         return offered
 
-    def step(self, keyframe: Keyframe, cache: deque[Encoded], stopwatch: Stopwatch) -> Work[Floats]:
+    def step(self, keyframe: Keyframe, cache: Cache, stopwatch: Stopwatch) -> Work[Floats]:
         """Add the keyframe to the cache; return probabilities [pairs, horizons, predicates].
 
         A graph gives a negative number for what it does not predict.
         """
         members = Members.of(keyframe.pair_keys, [keyframe.entities[k].id for k in keyframe.people])
+        window = cache.window
+        cache.keyframes += 1
         if not members.pairs:
-            cache.append(Encoded(members, ({},) * len(self._predictors)))
+            window.append(Encoded(members, ({},) * len(self._predictors)))
             return np.zeros((0, len(self.horizons), len(self.spec.predicates)), np.float32)
-        offered = yield from self.features(keyframe, stopwatch)
+        offered = yield from self.features(keyframe, stopwatch, cache)
         with stopwatch.lap("spatial"):
             encodings = []
             for predictor in self._predictors:
                 encodings.append((yield Request(predictor.spatial, offered)))
-            cache.append(Encoded(members, tuple(encodings)))
+            window.append(Encoded(members, tuple(encodings)))
         with stopwatch.lap("temporal"):
-            index = WindowIndex([encoded.members for encoded in cache], self.spec.window)
+            index = WindowIndex([encoded.members for encoded in window], self.spec.window)
             probabilities = []
             for number, predictor in enumerate(self._predictors):
-                tokens = [encoded.tokens[number] for encoded in cache]
+                tokens = [encoded.tokens[number] for encoded in window]
                 outputs = yield Request(
                     predictor.temporal, _chain(Window(index, tokens), index, tokens[-1], offered)
                 )

@@ -142,7 +142,7 @@ class Camera:
                 self._origin = taken
             seconds, captured = taken - self._origin, time.time() - (time.monotonic() - taken)
             self._delay = _FIRST_DELAY
-            self._inbox.replace(lambda: Frame(number, seconds, upright(frame), captured))
+            self._inbox.replace(lambda: Frame(number, seconds, upright.lazily(frame), captured))
 
         # For Motion JPEG and bare H.264, FFmpeg makes up 25 frames a second.
         stamped = not container.format.flags & av.format.Flags.no_timestamps.value

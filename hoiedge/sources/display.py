@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from itertools import groupby
+from threading import Lock
 
 import av
 import cv2
@@ -11,7 +12,7 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from hoiedge.core.arrays import Image
-from hoiedge.core.pixels import check_size
+from hoiedge.core.pixels import LazyImage, Pixels, check_size
 from hoiedge.sources.hdr import HLG, PQ, tone_map
 
 _UNSPECIFIED, _RESERVED, _LAST_MATRIX = 2, 3, 17
@@ -24,6 +25,19 @@ class Upright:
     def __init__(self, pixel_aspect: float) -> None:
         self._pixel_aspect = pixel_aspect
         self._converter = VideoReformatter()
+        self._converting = Lock()
+        self._layout: tuple[object, ...] = ()
+        self._shape: tuple[int, ...] = ()
+
+    def lazily(self, frame: av.VideoFrame) -> Pixels:
+        """The first frame of each kind is converted at once, which shows its size or its fault."""
+        turn = frame.side_data.get("DISPLAYMATRIX")
+        tags = frame.colorspace, frame.color_range, frame.color_trc, turn and bytes(turn)
+        if (layout := (frame.width, frame.height, frame.format.name, *tags)) == self._layout:
+            return LazyImage(self._shape[1], self._shape[0], lambda: self(frame))
+        image = self(frame)
+        self._layout, self._shape = layout, image.shape
+        return image
 
     def __call__(self, frame: av.VideoFrame) -> Image:
         width = max(1, round(frame.width * self._pixel_aspect))
@@ -33,7 +47,8 @@ class Upright:
         frame.color_trc = frame.color_primaries = _UNSPECIFIED
         if frame.colorspace == _RESERVED or frame.colorspace > _LAST_MATRIX:
             frame.colorspace = _UNSPECIFIED
-        converted = self._converter.reformat(frame, width, format="bgr24", threads=1)
+        with self._converting:  # by the thread that decodes, or the one that looks
+            converted = self._converter.reformat(frame, width, format="bgr24", threads=1)
         image: Image = converted.to_ndarray()
         if _is_interlaced(frame):
             # A live frame cannot wait for the next, as `deinterlaced` does; one field stands in.

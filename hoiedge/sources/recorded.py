@@ -138,7 +138,7 @@ def recorded_frames(
     count, piped = 0, not container.size or container.size < 0
     try:
         for frame in deinterlaced(decoding.frames()):
-            yield Frame(count, clock.tick(frame.time), upright(frame))
+            yield Frame(count, clock.tick(frame.time), upright.lazily(frame))
             count += 1
         if count:
             decoding.check_complete(period)

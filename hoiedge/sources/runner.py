@@ -9,7 +9,7 @@ from threading import Event
 from time import monotonic
 
 from hoiedge.core.arrays import Image
-from hoiedge.core.pixels import Frame
+from hoiedge.core.pixels import Frame, Pixels, as_image
 from hoiedge.errors import InputError, UsageError
 from hoiedge.results import Result, Status
 from hoiedge.settings import rate
@@ -67,17 +67,17 @@ class _Channel:
         if frame.standalone:
             with stream:  # closing makes events of a single picture's interactions
                 stream.reset()
-                return stream.push(frame.image, frame.time, entities)
+                return stream.push(frame.pixels, frame.time, entities)
         self._frames += 1
         # The first gap is the source's period and no pause. A camera may open with a burst.
         if 1 < self._frames <= (2 if frame.captured is None else 4):
             stream.schedule.note_period(frame.time - stream.schedule.time)
         if frame.captured is None:
-            return stream.push(frame.image, frame.time, entities)
+            return stream.push(frame.pixels, frame.time, entities)
         defer = hurried and stream.schedule.can_defer(self.meter.offered)
         before = stream.schedule.detections_due
         result = stream.push(
-            frame.image, frame.time, entities, captured=frame.captured, defer=defer
+            frame.pixels, frame.time, entities, captured=frame.captured, defer=defer
         )
         if result.keyframe or stream.schedule.detections_due > before:
             self.served = monotonic()
@@ -128,7 +128,17 @@ class Runner:
         """End after this frame. It may be called from any thread, or from a signal handler."""
         self._stopping = True
 
+    def raise_failures(self) -> None:
+        if self.failures:
+            raise InputError("; ".join(self.failures))
+
     def __iter__(self) -> Generator[tuple[Image, Result], None, None]:
+        with closing(self.lazily()) as frames:
+            for pixels, result in frames:
+                yield as_image(pixels), result
+
+    def lazily(self) -> Generator[tuple[Pixels, Result], None, None]:
+        """As iterating, but a picture that the pipeline had no use for is not converted."""
         start = monotonic()
         try:
             for source in self._sources:
@@ -163,7 +173,7 @@ class Runner:
     def _read(self, source: Source) -> Generator[Frame, None, None]:
         return read_frames(source.location, self._threads, self._folder_rate)
 
-    def _round(self) -> Generator[tuple[Image, Result], None, bool]:
+    def _round(self) -> Generator[tuple[Pixels, Result], None, bool]:
         """Returns whether any source had anything."""
         start, busy = monotonic(), False
         for channel in sorted(
@@ -176,7 +186,7 @@ class Runner:
                 if isinstance(item, Frame):
                     channel.seen = True
                     self._change(channel, Status("running"))
-                    yield item.image, channel.push(item, monotonic() - start > _ROUND)
+                    yield item.pixels, channel.push(item, monotonic() - start > _ROUND)
             except InputError as error:
                 item = Status("failed", str(error))
             if isinstance(item, Status):

@@ -16,7 +16,7 @@ class Schedule:
         """Seconds without a frame after which the stream restarts; longer for a slow source."""
         self.keyframes = self.detections_due = 0
         """Totals. Detections that a static scene did not need are counted too."""
-        self._settings = settings
+        self.settings = settings
         self._size = (0, 0)
         self._periods: deque[float] = deque(maxlen=3)
         self._previous = -math.inf
@@ -26,8 +26,8 @@ class Schedule:
     def reset(self) -> None:
         self.time = -math.inf
         """Of the latest frame."""
-        self._keyframes = Cadence(self._settings.keyframe_rate)
-        self._detections = Cadence(self._settings.detector_rate)
+        self._keyframes = Cadence(self.settings.keyframe_rate)
+        self._detections = Cadence(self.settings.detector_rate)
         self._keyframe = self._deferred = self._skipped = False
 
     def must_restart(self, size: tuple[int, int], time: float) -> bool:
@@ -37,11 +37,11 @@ class Schedule:
         """Take it as usual that frames are this far apart."""
         self._periods.append(seconds if seconds <= LONGEST_PERIOD else 0)
         slow = MISSED_PERIODS * max(self._periods)
-        self.max_pause = max(longest_pause(self._settings.keyframe_rate), slow)
+        self.max_pause = max(longest_pause(self.settings.keyframe_rate), slow)
 
     def can_defer(self, frame_rate: float) -> bool:
         """Work can be put off only where another frame will soon be there to do it on."""
-        return frame_rate > 2 * max(self._settings.detector_rate, self._settings.keyframe_rate)
+        return frame_rate > 2 * max(self.settings.detector_rate, self.settings.keyframe_rate)
 
     def advance(self, size: tuple[int, int], time: float, defer: bool) -> bool:
         """Go on to the next frame, and say whether it is a keyframe."""
@@ -60,7 +60,7 @@ class Schedule:
 
     def skips_detection(self, is_static: Callable[[], bool]) -> bool:
         """Whether to skip the detection that is due. Two in a row are never skipped."""
-        settings = self._settings
+        settings = self.settings
         # Where detections outnumber keyframes, those between keyframes are the ones to skip.
         needed = self._skipped or (
             self._keyframe and settings.detector_rate > settings.keyframe_rate

@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.labels import spellings
 from hoiedge.core.stage import Observation, Traits, Work
-from hoiedge.detection.detector import Detector
-from hoiedge.results import Entity
+from hoiedge.detection.detector import Detections, Detector
+from hoiedge.detection.incremental import IncrementalDetector
+from hoiedge.results import PERSON, Entity
 from hoiedge.tracking.schedule import Schedule
 from hoiedge.tracking.tracker import Tracker
 from hoiedge.zones import Zone, locate
@@ -23,17 +24,20 @@ class DetectedTracks:
         self._detector = detector
         self._schedule = schedule
         self._stopwatch = stopwatch
+        self.reset()
+
+    def reset(self) -> None:
+        settings = self._schedule.settings
+        self.tracker.reset()
+        self._incremental = IncrementalDetector(
+            self._detector, self._candidates, settings.skip_when_static, settings.tiled
+        )
 
     def step(self, seen: Observation) -> Work[Observation]:
         tracker, due = self.tracker, self._schedule.detection_due()
         with self._stopwatch.lap("tracker"):
             tracker.advance(seen.image, seen.time, exact=due)
-            skipped = due and self._schedule.skips_detection(tracker.is_static)
-        if skipped:
-            tracker.skip_detection()
-        elif due:
-            with self._stopwatch.lap("detector"):
-                found = yield from self._detector.detect(seen.image, self._candidates)
+        if due and (found := (yield from self._detections(seen))):
             with self._stopwatch.lap("association"):
                 tracker.correct(found, self._candidates)
         seen = replace(seen, entities=tracker.entities(), camera=tuple(tracker.camera))
@@ -43,6 +47,20 @@ class DetectedTracks:
         judged = (*seen.entities, *candidates) if seen.keyframe else ()
         traits = {e.id: Traits(self._strength(e.score)) for e in judged}
         return replace(seen, candidates=candidates, adopt=tracker.adopt, traits=traits)
+
+    def _detections(self, seen: Observation) -> Work[Detections | None]:
+        """None where the optical flow can stand in for them."""
+        tracker = self.tracker
+        with self._stopwatch.lap("activity"):
+            if found := self._incremental.look(seen.image, seen.time):
+                return found
+        # In an empty room, the least change may be someone who is coming in.
+        occupied = any(entity.label == PERSON for entity in tracker.entities())
+        if self._schedule.skips_detection(lambda: occupied and tracker.is_static()):
+            tracker.skip_detection()
+            return None
+        with self._stopwatch.lap("detector"):
+            return (yield from self._incremental.detect(seen.image, seen.time))
 
     def _strength(self, score: float) -> float:
         low, high, own = (

@@ -76,8 +76,10 @@ def watch(bundle, device, precision=None):
         for i in result.interactions:
             seen[step, i.subject.id, i.predicate, i.object.id, i.horizon] = i.score
     if bundle.manifest.detector:
-        engine = pipeline.engines[bundle.manifest.detector.graph]
-        seen["detector"] = engine.run({"image": frame[None]})["scores"].max()
+        outputs = {"image": frame[None]}
+        for role in bundle.manifest.detector.roles:
+            outputs = pipeline.engines[role].run(outputs)
+        seen["detector"] = outputs["scores"].max()
     return seen, pipeline.engines.precisions
 
 

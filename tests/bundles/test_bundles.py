@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
@@ -31,13 +32,22 @@ def copy(tmp_path):
 
 def test_the_bound_detector_is_the_hubs_model():
     bundle = starter.starter_bundle()
-    engine = CpuEngine(bundle.path(bundle.variant("detector", "cpu", "fp32")))
+    backbone, rest = (
+        CpuEngine(bundle.path(bundle.variant(role, "cpu", "fp32")))
+        for role in bundle.manifest.detector.roles
+    )
     image = texture(np.random.default_rng(0), 150, 217)[None]
     with torch.no_grad():
         boxes, scores, _ = TransformersDetector(DETR.repository, DETR.revision)(torch.tensor(image))
-    found = engine.run({"image": image})
+    found = rest.run(backbone.run({"image": image}))
     assert found["boxes"] == pytest.approx(boxes.numpy(), abs=1e-3)
     assert found["scores"] == pytest.approx(scores.numpy(), abs=1e-3)
+
+
+def test_the_detector_has_no_cumsum_for_tensorrt_to_miscompile():
+    template = Bundle.open(starter.TEMPLATE)
+    for variant in template.graph("detector").variants:
+        assert "CumSum" not in {n.op_type for n in onnx.load(template.path(variant)).graph.node}
 
 
 def test_the_shipped_files_are_intact_and_small():

@@ -69,7 +69,7 @@ class GivenFeatures(RelationModel):
     def __init__(self, model):
         vars(self).update(vars(model))
 
-    def features(self, keyframe, stopwatch):
+    def features(self, keyframe, stopwatch, cache):
         yield from ()
         rows, count = np.arange(len(self.visual)), len(keyframe.entities)
         given = {"entity_regions": rows[:count], "pair_regions": rows[count:]}

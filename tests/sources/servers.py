@@ -242,7 +242,7 @@ class Watcher:
         self._thread = Thread(target=self._run)
 
     def _run(self):
-        for image, result in self.turns:
+        for image, result in self.turns if self._on_frame else self.turns.lazily():
             if self._on_frame:
                 self._on_frame(image, result)
             self.results.append(result)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from hoiedge import InputError, Pipeline, Source
+from hoiedge.bundles.manifest import DetectorSpec, Resize
 from hoiedge.detection.detector import Detections
 from tests.sources.servers import Riding, Watcher, motion_jpeg, pictures, until, web_server
 from tests.support import texture, write_video
@@ -17,14 +18,19 @@ from tests.support import texture, write_video
 class BrightSpots:
     """A detector that takes `seconds`, and finds a rider whose place depends on the picture."""
 
-    def __init__(self, spec, seconds=0):
-        self.spec, self._seconds = spec, seconds
+    backbone = None
 
-    def detect(self, image, weak):
+    def __init__(self, spec, seconds=0):
+        self.spec = DetectorSpec("", (), Resize("stretch", (320, 180)), spec.low, spec.high)
+        self._seconds = seconds
+
+    def finish(self, offered, covered, size, weak):
         yield from ()
         time.sleep(self._seconds)
         boxes = np.array([entity.box for entity in Riding().at(None)], np.float32)
-        return Detections(boxes + image[50, 50, 0] / 32, np.ones(2), ("person", "bicycle"))
+        return Detections(
+            boxes + offered["image"][0, 50, 50, 0] / 32, np.ones(2), ("person", "bicycle")
+        )
 
 
 @pytest.fixture
@@ -33,6 +39,8 @@ def detecting(pipeline):
         other = Pipeline.__new__(Pipeline)
         detector = BrightSpots(pipeline.models.detector.spec, seconds)
         vars(other).update(vars(pipeline), models=replace(pipeline.models, detector=detector))
+        # A slow detector is to be a load even where the picture stands still.
+        other.settings = replace(pipeline.settings, skip_when_static=not seconds)
         return other
 
     return make

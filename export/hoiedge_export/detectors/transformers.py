@@ -15,6 +15,7 @@ from hoiedge.core.arrays import Array
 from hoiedge.core.labels import tidy
 from hoiedge.detection.detector import prepare
 from hoiedge.errors import InputError, UsageError
+from hoiedge_export.detectors.detr import without_padding_mask
 from hoiedge_export.detectors.wrapped import OUTPUTS, Size, WrappedDetector
 from hoiedge_export.foreign import folded
 from hoiedge_export.layers import fold_batch_norms, normalise
@@ -93,6 +94,8 @@ class TransformersDetector(nn.Module):
         example = torch.zeros(1, height, width, 3, dtype=torch.uint8)
         inputs = {"image": (example, () if size else (None, "height", "width"))}
         model = trace(lean, inputs, dict.fromkeys(OUTPUTS, ()))
+        if self.model.config.model_type == "detr":
+            model = without_padding_mask(model)
         return folded(model) if size else model
 
 

@@ -61,7 +61,7 @@ def gaze_sightings(data: Path) -> list[train_gaze.Sighting]:
     engine = CpuEngine(quantised(unshifted.to_onnx()).SerializeToString())
     bundle = starter_bundle()
     assert bundle.manifest.detector
-    detector = Detector(Engines(bundle, CpuBackend())["detector"], bundle.manifest.detector)
+    detector = Detector.load(Engines(bundle, CpuBackend()), bundle.manifest.detector)
     return train_gaze.sight(data / "gaze", PersonNetwork(engine, CROP), detector, weights.actions())
 
 

@@ -51,7 +51,7 @@ class Observer:
         engines = Engines(bundle, CachingBackend(CpuBackend(torch.get_num_threads()), work))
         manifest, appearance = bundle.manifest, AppearanceModels.load(engines)
         assert manifest.detector and appearance
-        self._detector = Detector(engines[manifest.detector.graph], manifest.detector)
+        self._detector = Detector.load(engines, manifest.detector)
         self._gaze, self._appearance = GazeModels.load(engines), appearance
         self._settings = Settings.resolve(manifest, "cpu", None, None, None, None, None, None)
         self.vocabulary: Vocabulary = appearance.vocabulary

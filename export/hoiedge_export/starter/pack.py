@@ -45,18 +45,19 @@ def pack(calibration: Path | None) -> None:
     with TemporaryDirectory() as folder:
         writer = BundleWriter(Path(folder))
         if calibration:
-            detector, detector_graph = pack_detector(writer, calibration)
+            detector, detector_graphs = pack_detector(writer, calibration)
             encoder = pack_encoder(writer)
         else:
             shipped = Bundle.open(TEMPLATE)
             assert shipped.manifest.detector
-            detector, detector_graph = shipped.manifest.detector, writer.copy(shipped, "detector")
+            detector = shipped.manifest.detector
+            detector_graphs = {role: writer.copy(shipped, role) for role in detector.roles}
             encoder = writer.copy(shipped, "encoder")
         actions, verbs, gaze = weights.actions(), weights.box_verbs(), weights.gaze()
         identifier, spatial = weights.identifier().to_onnx(), weights.spatial().to_onnx()
         temporal = weights.temporal().to_onnx()
         graphs = {
-            "detector": detector_graph,
+            **detector_graphs,
             "person": pack_person(writer, PersonGraph(weights.person(), gaze.eye_shift)),
             "gaze": Graph((writer.add("gaze", gaze.to_onnx()),), _CROWD, "people"),
             "encoder": encoder,

@@ -42,6 +42,10 @@ def bench(
     detector: Annotated[
         bool | None, Option(help="Generated scene: run the detector. Off for the paper's model.")
     ] = None,
+    fixed_camera: Annotated[
+        bool, Option("--fixed-camera", help="Generated scene: only the people move.")
+    ] = False,
+    incremental: Annotated[bool, Option(help="Work only where the picture changed.")] = True,
     tracks: Annotated[Path | None, Option(help="The video's boxes, as for `run`.")] = None,
     seconds: Annotated[float, Option(help="Time at most this much of the video.")] = 8,
     threads: Annotated[int | None, Option(help="Use at most this many threads a stage.")] = None,
@@ -60,8 +64,10 @@ def bench(
         raise UsageError(f"--against takes {' or '.join(_REFERENCES)}, not {against!r}")
     if not against and (min_speedup is not None or weights):
         raise UsageError("--min-speedup and --weights need --against torch")
-    if source and any(value is not None for value in (people, objects, gaze, detector)):
-        raise UsageError("--people, --objects, --gaze and --detector are for a generated scene")
+    if source and (fixed_camera or {people, objects, gaze, detector} != {None}):
+        raise UsageError(
+            "--people, --objects, --gaze, --detector and --fixed-camera are for a generated scene"
+        )
     if tracks and not source:
         raise UsageError("--tracks needs the video that they belong to")
     if not 0 < seconds < math.inf:
@@ -107,7 +113,13 @@ def bench(
 
     started = perf_counter()
     pipeline = Pipeline(
-        model, device, horizons=chosen, threads=threads, precision=precision, allow_seeded=True
+        model,
+        device,
+        horizons=chosen,
+        threads=threads,
+        precision=precision,
+        incremental=incremental,
+        allow_seeded=True,
     )
     startup = importing + perf_counter() - started
     settings, window = pipeline.settings, manifest.relations.window
@@ -115,7 +127,7 @@ def bench(
         workload = workloads.recorded(source, seconds, given, threads)
     else:
         counts = 2 if people is None else people, 3 if objects is None else objects
-        scene = GeneratedScene(*counts, manifest.relations.classes)
+        scene = GeneratedScene(*counts, manifest.relations.classes, fixed=fixed_camera)
         heatmaps = not (whole if gaze is None else gaze)
         workload = workloads.generated(
             scene, seconds, settings.keyframe_rate, window, detect, heatmaps

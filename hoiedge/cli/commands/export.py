@@ -1,6 +1,5 @@
 """`hoiedge export`."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from hoiedge.cli.options import choices, parse_horizons, parse_names
+from hoiedge.cli.options import choices, parse_horizons, parse_names, parse_size
 from hoiedge.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
@@ -48,11 +47,7 @@ def _load_detector(
         if classes or size:
             raise UsageError(f"classes and a size describe a {option}; give that too")
         return None
-    sides = re.fullmatch(r"(\d+)(?:[x,](\d+))?", "".join((size or "").lower().split()))
-    if size and not sides:
-        raise UsageError(f"--detector-size takes a width and a height like 640x384, not {size!r}")
-    pixels = (int(sides[1]), int(sides[2] or sides[1])) if sides else None
-    return load_detector(source, pixels, parse_names(classes))
+    return load_detector(source, parse_size(size), parse_names(classes))
 
 
 @app.command()

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from hoiedge.cli.options import Overwrite, parse_horizons
+from hoiedge.cli.options import Overwrite, parse_horizons, parse_size
 from hoiedge.errors import UsageError
 from hoiedge.sources.address import parse_address, resembles_address
 
@@ -75,6 +75,10 @@ def run(
     predicates: Annotated[str | None, Option(help="Keep only these: hold,watch")] = None,
     horizons: Annotated[str | None, Option(help="Keep only these seconds ahead: 0,3")] = None,
     detector_rate: Annotated[float | None, Option(help="Detections a second.")] = None,
+    detector_size: Annotated[
+        str | None, Option(help="Scale pictures to fit this for the detector: 1280x720")
+    ] = None,
+    incremental: Annotated[bool, Option(help="Work only where the picture changed.")] = True,
     keyframe_rate: Annotated[float | None, Option(help="Keyframes a second.")] = None,
     folder_rate: Annotated[
         float | None, Option(help="Frames a second in a folder of frames; 30 unless given.")
@@ -87,7 +91,7 @@ def run(
     from hoiedge.outputs.recorder import Targets
     from hoiedge.pipeline import Pipeline
 
-    chosen_horizons = parse_horizons(horizons)
+    chosen_horizons, size = parse_horizons(horizons), parse_size(detector_size)
     page = preview_at or (_PREVIEW_AT if preview else None)
     targets = Targets(output, events, video, footage, page, overwrite)
     zones, certificate = zones or [], certificate or []
@@ -106,6 +110,8 @@ def run(
             horizons=chosen_horizons,
             threshold=threshold,
             detector_rate=detector_rate,
+            detector_size=size,
+            incremental=incremental,
             keyframe_rate=keyframe_rate,
             threads=threads,
             precision=precision,

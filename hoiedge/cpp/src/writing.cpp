@@ -90,6 +90,8 @@ Object write(const Settings& settings) {
     SETTING(precision);
     SETTING(intent);
     SETTING(zones_only);
+    SETTING(detector_size);
+    SETTING(incremental);
     return named;
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import cv2
 
-from hoiedge.core.arrays import Image
+from hoiedge.core.pixels import Pixels, as_image
 from hoiedge.core.scaling import scaled
 from hoiedge.events import Event
 from hoiedge.outputs.drawing import draw
@@ -28,14 +28,14 @@ class Tile:
         self._source = source
         self._footage = footage
         self._status = Status("connecting")
-        self._latest: tuple[Image, Result] | None = None
+        self._latest: tuple[Pixels, Result] | None = None
         self._events: dict[object, Event] = {}
         self._times: deque[float] = deque(maxlen=256)
         self._drawing = Lock()
         self._picture: tuple[float, Result, bytes] | None = None
 
-    def show(self, image: Image, result: Result) -> None:
-        self._latest = image, result
+    def show(self, pixels: Pixels, result: Result) -> None:
+        self._latest = pixels, result
         self._times.append(monotonic())
 
     def change(self, status: Status) -> None:
@@ -79,10 +79,10 @@ class Tile:
             latest, kept = self._latest, self._picture
             if latest is None:
                 return None
-            image, result = latest
+            pixels, result = latest
             if kept and (kept[1] is result or monotonic() - kept[0] < _PICTURE_PERIOD):
                 return kept[2]
-            image = draw(image, result, self._source.zones, self._footage)
+            image = draw(as_image(pixels), result, self._source.zones, self._footage)
             if (factor := _LONG_SIDE / max(result.size)) < 1:
                 image = scaled(image, *(max(1, round(side * factor)) for side in result.size))
             encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

@@ -66,6 +66,9 @@ struct Settings {
     /// The file that `hoiedge intent fit` wrote.
     std::string intent{};
     bool zones_only = false;
+    /// Width and height.
+    std::vector<int> detector_size{};
+    bool incremental = true;
 };
 
 struct Zone {

@@ -1,0 +1,1 @@
+"""What changed in the picture, so that only that is worked on."""
