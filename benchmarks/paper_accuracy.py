@@ -27,21 +27,32 @@ from hoiedge_export.paper.weights import load_backbone, seeded
 CALIBRATION = "hikers_backpacks", "party_bottle_phones", "classroom_sitting"
 TEST = "pour_coffee_hold_cup", "football_juggle", "store_aisle_shoppers"
 
+FIXED = {
+    "football_juggle": 0,
+    "people_at_table_one_by_one": 6,
+    "store_aisle_shoppers": 0,
+    "hands_move_blocks": 0,
+}
+"""Clips from a fixed camera, and the second from which each is used."""
 
-def tracked_keyframes(name):
-    """Up to four, with the starter's tracks."""
+
+def tracked_keyframes(name, start=0, count=4):
+    """Up to that many, with the starter's tracks."""
     frames = hoiedge.Pipeline(device="cpu", keyframe_rate=1).frames(clip(name))
-    return list(islice(((image, r.entities) for image, r in frames if r.keyframe), 4))
+    return list(
+        islice(((image, r.entities) for image, r in frames if r.keyframe), start, start + count)
+    )
 
 
-def outputs(folder, precision, clips, black=False):
+def outputs(folder, precision, clips, black=False, incremental=False):
     """Every box's and union's vector, and every pair's probabilities."""
-    model = hoiedge.Pipeline(folder, "cpu", precision=precision, allow_seeded=True).models.relations
+    options = {"precision": precision, "incremental": incremental, "allow_seeded": True}
+    model = hoiedge.Pipeline(folder, "cpu", **options).models.relations
     vectors, scores = [], []
     features = model.features
 
-    def recorded(keyframe, stopwatch):
-        offered = features(keyframe, stopwatch)
+    def recorded(*arguments):
+        offered = yield from features(*arguments)
         vectors.append(offered["region_features"])
         return offered
 
@@ -56,14 +67,19 @@ def outputs(folder, precision, clips, black=False):
     return np.concatenate(vectors), np.concatenate(scores)
 
 
-def judge(report, name, weights, clips):
+def judge(report, name, weights, clips, fixed):
     with TemporaryDirectory() as parent:
         folder = Path(parent, "bundle")
         frames = sample_frames([read_frames(clip(name)) for name in CALIBRATION])
         export_paper(weights, folder, None, frames, ["int8"], ["cpu"], print)
-        exact_vectors, exact = outputs(folder, "fp32", clips)
-        vectors, scores = outputs(folder, "int8", clips)
-        _, blind = outputs(folder, "fp32", clips, black=True)
+        compare(report, name, folder, clips, incremental=False)
+        compare(report, f"{name}, fixed camera, in parts", folder, fixed, incremental=True)
+
+
+def compare(report, name, folder, clips, incremental):
+    exact_vectors, exact = outputs(folder, "fp32", clips)
+    vectors, scores = outputs(folder, "int8", clips, incremental=incremental)
+    _, blind = outputs(folder, "fp32", clips, black=True)
     error, blindness = (np.abs(found - exact).mean() for found in (scores, blind))
     norms = np.linalg.norm(vectors, axis=1) * np.linalg.norm(exact_vectors, axis=1)
     cosines = (vectors * exact_vectors).sum(1) / norms
@@ -77,8 +93,15 @@ def judge(report, name, weights, clips):
 
 if __name__ == "__main__":
     report, clips = Report(), [tracked_keyframes(name) for name in TEST]
+    fixed = [tracked_keyframes(name, start, 8) for name, start in FIXED.items()]
     real = Path(hf_hub_download("timm/resnet50.a1_in1k", "model.safetensors"))
     weights = seeded([0], gaze=False)
-    judge(report, "real ResNet-50", replace(weights, backbone=partial(load_backbone, real)), clips)
-    judge(report, "seeded ResNet-101", weights, clips)
+    judge(
+        report,
+        "real ResNet-50",
+        replace(weights, backbone=partial(load_backbone, real)),
+        clips,
+        fixed,
+    )
+    judge(report, "seeded ResNet-101", weights, clips, fixed)
     report.finish()

@@ -29,7 +29,11 @@ def compare(report, bundle, role, precision, image):
 
 if __name__ == "__main__":
     frame, starter = first_frame(clip(COFFEE)).image, starter_bundle()
-    scaled = prepare(frame, starter.manifest.detector.resize)[0]
+    paper = Bundle.open(seeded_paper("cpu"))
+    small, large = (
+        prepare(frame, spec.resize)[0]
+        for spec in (starter.manifest.detector, paper.manifest.relations)
+    )
     for precision in ("int8", "fp32"):
-        compare(Report(), starter, "detector", precision, scaled)
-        compare(Report(), Bundle.open(seeded_paper("cpu")), "backbone", precision, frame)
+        compare(Report(), starter, "detector_backbone", precision, small)
+        compare(Report(), paper, "backbone", precision, large if precision == "int8" else frame)

@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import torch
 
+from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.hub import HubFile
 from hoiedge.bundles.writer import BundleWriter
+from hoiedge.change.feature_map import FeatureMap
 from hoiedge.errors import BundleError
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.gaze_export import export_gaze
@@ -68,6 +70,22 @@ def test_a_graph_that_is_off_leaves_no_bundle(
 
 def test_the_same_graphs_pass_when_they_are_intact(weights, tmp_path):
     export_paper(weights, tmp_path / "bundle", None, FRAMES, ["fp16", "int8"], ["cpu", "cuda"])
+    assert Bundle.open(tmp_path / "bundle").manifest.relations.tiling
+
+
+def test_int8_that_is_off_only_in_parts_is_exported_for_whole_passes(
+    weights, monkeypatch, tmp_path
+):
+    update = FeatureMap.update
+
+    def weakened(*arguments):
+        return 0.4 * (yield from update(*arguments))
+
+    monkeypatch.setattr(FeatureMap, "update", weakened)
+    export_paper(weights, tmp_path / "bundle", None, FRAMES, ["int8"], ["cpu"])
+    bundle = Bundle.open(tmp_path / "bundle")
+    assert bundle.variant("backbone", "cpu").precision == "int8"
+    assert bundle.manifest.relations.tiling is None
 
 
 class SmallChong(torch.nn.Module):

@@ -9,7 +9,10 @@ import pytest
 import torch
 
 from hoiedge import Entity, Gaze, Pipeline
+from hoiedge.bench.agreement import agreement
+from hoiedge.bench.measure import measure
 from hoiedge.bench.scene import GeneratedScene
+from hoiedge.bench.workloads import generated
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import complete
 from hoiedge.errors import InputError
@@ -100,6 +103,21 @@ def test_bench_compares_a_bundle_with_its_checkpoints(exported, folder):
     assert calls == [1, 4]
 
 
+def test_before_a_fixed_camera_int8_works_on_parts_and_fp32_stays_whole(exported, folder):
+    scene = GeneratedScene(1, 2, VIDHOI.classes, fixed=True)
+
+    def run(precision, incremental):
+        pipeline = Pipeline(
+            folder / "bundle", "cpu", precision=precision, incremental=incremental, threshold=0
+        )
+        return measure(pipeline.models, pipeline.settings, generated(scene, 2, 1, 1, False, True))
+
+    (parts, found), (whole, expected) = run("int8", True), run("int8", False)
+    assert parts.recomputed < 0.6 and whole.recomputed == 1
+    assert agreement(found, expected, 0).largest_difference < 0.02
+    assert run("fp32", True)[1] == run("fp32", False)[1]
+
+
 def random_keyframes(rng, count):
     labels = ["person"] * 3 + ["cup", "dog"]
     presence = rng.uniform(0.3, 0.9)
@@ -126,7 +144,7 @@ def test_cached_equals_uncached_as_tracks_come_and_go(exported, folder):
             model.visual = rng.random((rows, 512), np.float32)
             found = complete(model.step(keyframe, cache, Stopwatch()))
             np.testing.assert_allclose(found, uncached.step(keyframe, model.visual), atol=2e-5)
-        assert len(cache) == 4
+        assert len(cache.window) == 4
 
 
 def test_action_genome_exports_with_one_attention_predicate_a_pair(tmp_path):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import ChainMap
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,23 +11,38 @@ import numpy as np
 import torch
 
 from hoiedge import __version__
-from hoiedge.bundles.manifest import DEVICES, Manifest, Precision, Predictor, RelationSpec
+from hoiedge.bundles.manifest import (
+    DEVICES,
+    Manifest,
+    Precision,
+    Predictor,
+    RelationSpec,
+    Resize,
+    Tiling,
+)
 from hoiedge.bundles.writer import new_bundle
+from hoiedge.change.feature_map import FEATURE_MAP, FeatureMap
 from hoiedge.core.arrays import Array, Image
+from hoiedge.core.boxes import centres
 from hoiedge.core.engine import Engine
+from hoiedge.core.stage import complete
+from hoiedge.detection.detector import prepare
 from hoiedge.errors import InputError, UsageError
 from hoiedge.relations.keyframe import Keyframe
 from hoiedge.relations.window import Members, Window, WindowIndex
 from hoiedge_export.assembly import GazeModel, Perception, assemble
 from hoiedge_export.paper import graphs, samples
-from hoiedge_export.paper.backbone import Backbone
+from hoiedge_export.paper.backbone import STRIDE, Backbone
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.gaze_export import export_gaze
 from hoiedge_export.paper.reference import Reference
 from hoiedge_export.paper.transformer import Transformer
 from hoiedge_export.paper.variants import (
+    INT8_CPU,
+    INT8_TILED,
     Difference,
     EagerEngine,
+    Form,
     Variants,
     choose_forms,
     relative_error,
@@ -42,6 +57,7 @@ _UNPOOLED = 2.5
 _PROBABILITY: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02}
 # INT8's limit is this share of what black frames do. A fixed bound would pass a blind model.
 _OF_BLINDNESS = 0.2
+_TILING = Tiling(STRIDE, margin=3, reach=3)
 
 Offers = list[ChainMap[str, Any]]
 """Per keyframe: the outputs of the graphs so far, then the keyframe's own tensors."""
@@ -78,6 +94,8 @@ def export_paper(
             variants.graphs[predictor.spatial] = variants.graphs[same.spatial]
             variants.graphs[predictor.temporal] = variants.graphs[same.temporal]
             predictors.append(predictor)
+        if INT8_CPU in variants.forms and not variants.can_tile:
+            log.info("these weights lose too much in parts, so every pass will be a whole one")
         relations = RelationSpec(
             classes=config.classes,
             predicates=config.predicates,
@@ -86,6 +104,8 @@ def export_paper(
             threshold=0.3,
             max_pairs=graphs.MAX_PAIRS,
             features=("backbone", "regions"),
+            resize=_resize(backbone),
+            tiling=_TILING if variants.can_tile else None,
         )
         model = Manifest(
             name=weights.name,
@@ -111,6 +131,25 @@ def _common_config(weights: Weights, backbone: Backbone) -> Config:
                 f"{backbone.width}; use the backbone that it was trained with"
             )
     return first
+
+
+def _resize(backbone: Backbone) -> Resize:
+    return Resize("short_side", (backbone.long_side, backbone.short_side))
+
+
+def _in_parts(engine: Engine, offers: Offers) -> list[Array]:
+    """As `_run`, after a frame that differed in the quarter of the picture around a person."""
+    for offer in offers:
+        image, feature_map = offer["image"][0], FeatureMap(engine, _TILING)
+        size = np.array(image.shape[1::-1])
+        middle = centres(offer["boxes"][offer["people"][0]]) / offer["size"]
+        left, top = corner = ((middle - 0.25).clip(0, 0.5) * size).astype(int)
+        right, bottom = corner + size // 2
+        before = image.copy()
+        before[top:bottom, left:right] = image[::-1, ::-1][top:bottom, left:right]
+        complete(feature_map.update(before, 0))
+        offer[FEATURE_MAP] = complete(feature_map.update(image, 1))
+    return [offer[FEATURE_MAP] for offer in offers]
 
 
 def _offers(keyframes: Sequence[Keyframe]) -> Offers:
@@ -152,16 +191,23 @@ class _CheckedExport:
         self._calibration = _offers(self._calibration_keyframes)
         self._expected = _offers(self._keyframes)
         self._blind = _offers(self._keyframes)
-        self._found = {form: _offers(self._keyframes) for form in variants.forms}
+        self._found = {form: _offers(self._keyframes) for form in (*variants.forms, INT8_TILED)}
+
+    def _write(
+        self, role: str, graph: graphs.TorchGraph, calibration: Offers
+    ) -> Iterator[tuple[Form, Engine]]:
+        for form, engine in self._variants.write(role, graph, self._expected[0], calibration):
+            yield form, engine
+            if form == INT8_CPU:
+                yield INT8_TILED, engine
 
     def _export(
         self, role: str, graph: graphs.TorchGraph, expected: list[Array], slack: float = 1
     ) -> None:
         distinct = {tuple(id(o[name]) for name in graph.inputs): o for o in self._calibration}
-        for form, engine in self._variants.write(
-            role, graph, self._expected[0], [*distinct.values()]
-        ):
-            error = relative_error(_run(engine, self._found[form]), expected)
+        for form, engine in self._write(role, graph, [*distinct.values()]):
+            run = _in_parts if form.tiled and role == "backbone" else _run
+            error = relative_error(run(engine, self._found[form]), expected)
             self._variants.check_relative(role, form, error, slack)
 
     def features(self, backbone: Backbone) -> None:
@@ -169,6 +215,12 @@ class _CheckedExport:
         black = {frame.shape: np.zeros_like(frame) for frame in self._frames}
         for offer in self._blind:
             offer["frame"] = black[offer["frame"].shape]
+        images: dict[int, Image] = {}
+        for offers in (self._calibration, self._expected, *self._found.values()):
+            for offer in offers:
+                if (key := id(offer["frame"])) not in images:
+                    images[key] = prepare(offer["frame"], _resize(backbone))[0]
+                offer["image"] = images[key]
         trunk = EagerEngine(features["backbone"])
         pool = EagerEngine(replace(features["regions"], module=PlainRegions(backbone)))
         for offers in (self._calibration, self._blind) if self._calibration else ():
@@ -193,9 +245,7 @@ class _CheckedExport:
         _add_windows(self._expected, self._keyframes, length)
         expected = self._reference(model, self._expected)
         graph = graphs.temporal_graph(model)
-        for form, engine in self._variants.write(
-            predictor.temporal, graph, self._expected[0], self._calibration
-        ):
+        for form, engine in self._write(predictor.temporal, graph, self._calibration):
             _add_windows(self._found[form], self._keyframes, length)
             errors = np.abs(np.concatenate(_run(engine, self._found[form])) - expected)
             if form.precision == "int8":

@@ -30,6 +30,7 @@ Sizes = dict[str, tuple[int, int, int]]
 # Every tensor that has dynamic axes, by the name under which it is offered or returned.
 _AXES: dict[str, Axes] = {
     "frame": ("height", "width"),
+    "image": (None, "height", "width"),
     "feature_map": ("rows", "columns"),
     "state": ("people", "state_width"),
     **dict.fromkeys(("regions", "region_features"), ("regions",)),

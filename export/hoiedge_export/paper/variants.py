@@ -36,15 +36,19 @@ Offers = Sequence[Mapping[str, Array]]
 class Form:
     precision: Precision
     devices: tuple[Device, ...]
+    tiled: bool = False
 
     def __str__(self) -> str:
-        return f"{self.precision} {'any' if self.devices == DEVICES else '/'.join(self.devices)}"
+        devices = "any" if self.devices == DEVICES else "/".join(self.devices)
+        return f"{self.precision} {devices}{', in parts' if self.tiled else ''}"
 
 
 FP32 = Form("fp32", DEVICES)
 FP32_CPU = Form("fp32", ("cpu",))
 FP16 = Form("fp16", ("cuda", "tensorrt"))
 INT8_CPU = Form("int8", ("cpu",))
+INT8_TILED = Form("int8", ("cpu",), tiled=True)
+"""The same graphs, fed by a feature map that was computed in parts."""
 INT8_TENSORRT = Form("int8", ("tensorrt",))
 FORMS = (INT8_CPU, FP32_CPU, FP16, FP32, INT8_TENSORRT)
 """In order of preference: a device's default is the first that names it."""
@@ -105,6 +109,8 @@ class Variants:
     ) -> None:
         self.forms = forms
         self.graphs: dict[str, Graph] = {}
+        self.can_tile = INT8_CPU in forms
+        """Whether the CPU's INT8 has passed every check with its backbone run on parts."""
         self._writer = writer
         self._report = report
 
@@ -113,11 +119,10 @@ class Variants:
     ) -> Iterator[tuple[Form, Engine]]:
         """Store the graph's forms one by one. Yields, for each form, the engine that serves it."""
         exact = graph.trace(example)
-        samples = [{name: offer[name] for name in graph.inputs} for offer in calibration]
         stored: dict[Form, Variant] = {}
         loaded = None
         for form in sorted(self.forms, key=lambda f: (PRECISIONS.index(f.precision), f != FP32)):
-            if (model := _convert(graph, exact, form, example, samples)) is not None:
+            if (model := _convert(graph, exact, form, example, calibration)) is not None:
                 stored[form] = self._writer.add(role, model, form.precision, form.devices)
                 del model
             stand_in = FP16 if form.precision == "int8" and FP16 in stored else FP32
@@ -140,7 +145,11 @@ class Variants:
 
     def check(self, difference: Difference) -> None:
         self._report(difference)
-        if not difference.value <= difference.limit:
+        if difference.value <= difference.limit:
+            return
+        if difference.form.tiled:
+            self.can_tile = False
+        else:
             fix = {
                 "int8": "calibrate on more video like your own, or export without --calibration",
                 "fp16": "leave fp16 out of --precision",
@@ -171,7 +180,8 @@ def _convert(
     if not (for_cpu or graph.convolutional):
         return None
     module = graph.int8_cpu().eval() if for_cpu and graph.int8_cpu else graph.module
-    calls = [[*map(torch.tensor, sample.values())] for sample in samples]
+    names = replace(graph, module=module).inputs
+    calls = [[torch.tensor(sample[name]) for name in names] for sample in samples]
     centre_products(module, calls)
     if graph.convolutional:
         module = conditioned(module, calls, _CPU_LEVELS if for_cpu else _TENSORRT_LEVELS)
@@ -186,7 +196,8 @@ def _calibrated(
     graph: TorchGraph, model: onnx.ModelProto, samples: Offers, symmetric: bool
 ) -> onnx.ModelProto:
     """All in INT8 if these weights bear it; else with the first layers in floating point."""
-    whole = to_int8(model, samples, symmetric)
+    inputs = [{value.name: sample[value.name] for value in model.graph.input} for sample in samples]
+    whole = to_int8(model, inputs, symmetric)
     if graph.robust_from is None:
         return whole
     engine = CpuEngine((with_fp16_rounding(whole) if symmetric else whole).SerializeToString())
@@ -204,4 +215,4 @@ def _calibrated(
     )
     names = (node.name for node in model.graph.node)
     first = list(takewhile(lambda name: f"/{graph.robust_from}/" not in name, names))
-    return to_int8(model, samples, symmetric, keep=first)
+    return to_int8(model, inputs, symmetric, keep=first)

@@ -28,23 +28,22 @@ class BackboneGraph(nn.Module):
         return self.backbone.trunk(self.backbone.prepare(frame)).permute(0, 2, 3, 1).flatten(0, 1)
 
 
-class FourChannelBackboneGraph(BackboneGraph):
+class FourChannelBackboneGraph(nn.Module):
     """For the CPU's INT8, whose quick convolution takes channels in fours.
 
     The order and scale of the colours go into the first kernels, which saves passes over the frame.
+    The runtime scales the frame for it, and so can give it just a part.
     """
 
     def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
         first = copy.deepcopy(backbone.resnet.conv1)
         kernels = first.weight / (255 * torch.tensor(IMAGENET_DEVIATION)[:, None, None])
         first.weight = nn.Parameter(nn.functional.pad(kernels.flip(1), (0, 0, 0, 0, 0, 1)))
-        super().__init__(with_parts(backbone, resnet=with_parts(backbone.resnet, conv1=first)))
+        self.backbone = with_parts(backbone, resnet=with_parts(backbone.resnet, conv1=first))
 
-    def forward(self, frame: Tensor) -> Tensor:
-        size = self.backbone.working_size(frame)
-        pixels = nn.functional.interpolate(
-            frame.permute(2, 0, 1)[None].float(), size, mode="bilinear"
-        )
+    def forward(self, image: Tensor) -> Tensor:
+        pixels = image.permute(0, 3, 1, 2).float()
         centred = pixels - 255 * torch.tensor(IMAGENET_MEAN).flip(0)[:, None, None]
         return (
             self.backbone.trunk(torch.cat([centred, centred[:, :1]], 1))
