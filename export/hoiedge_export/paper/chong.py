@@ -86,6 +86,19 @@ class Chong(nn.Module):
         self._add("deconv3", nn.ConvTranspose2d(128, 1, 4, 2))
         self.conv4 = nn.Conv2d(1, 1, 1)
 
+    def unused_state(self) -> dict[str, Tensor]:
+        """Stand-ins for the entries of the state dict that no output depends on."""
+        idle = tuple(
+            f"{name}.bn_ds."
+            for name, block in self.named_modules()
+            if isinstance(block, ChongBlock) and block.downsample is None
+        )
+        return {
+            name: torch.ones_like(tensor, device="cpu")
+            for name, tensor in self.state_dict().items()
+            if name.startswith(idle) or name.endswith(".num_batches_tracked")
+        }
+
     @staticmethod
     def _norm_of(name: str) -> str:
         return (

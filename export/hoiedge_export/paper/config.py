@@ -7,6 +7,9 @@ from torch import Tensor
 
 from hoiedge_export.paper import vocabularies as names
 
+PUBLISHED_BACKBONE = "torchvision/resnet101"
+"""The ImageNet weights, V1, that the published transformers were trained on."""
+
 
 @dataclass(frozen=True)
 class Classifier:

@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
+from http.client import HTTPException
 from pathlib import Path
 from typing import Literal
 
@@ -13,18 +14,22 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from hoiedge.core.files import sha256
+from hoiedge.core.files import atomic, cache_folder, sha256
 from hoiedge.errors import InputError, UsageError
 from hoiedge.intent.patches import BACKBONE
 from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.chong import Chong
-from hoiedge_export.paper.config import VIDHOI, Config
+from hoiedge_export.paper.config import PUBLISHED_BACKBONE, VIDHOI, Config
 from hoiedge_export.paper.rewriting import Model
 from hoiedge_export.paper.transformer import Transformer, sinusoids
 
 HORIZONS = (0, 1, 3, 5, 7)
 _AUTHORS = "the link in the README of https://github.com/nizhf/hoi-prediction-gaze-transformer"
-_HUB_BACKBONE = "timm/resnet101.tv_in1k"
+_RESNET101 = (
+    "https://download.pytorch.org/models/resnet101-63fe2227.pth",
+    "63fe2227b86e8f1f2063f43a75c84d195911b6a0eace650907dd3dc62dd49a0a",
+)
+"""The address and hash of the file that the authors' program downloads."""
 
 State = Mapping[str, Tensor]
 
@@ -73,11 +78,16 @@ def _backbone_file(folder: Path) -> Path:
     found = [path for path in files if path.name.startswith("resnet101")] or files
     if len(found) > 1:
         raise UsageError(f"{folder} has several backbones; keep one of {sorted(map(str, found))}")
-    return found[0] if found else hub_backbone(_HUB_BACKBONE, f"put it in {folder}")
+    return found[0] if found else download_backbone(PUBLISHED_BACKBONE, f"put it in {folder}")
 
 
-def hub_backbone(name: str, advice: str) -> Path:
-    """`advice` says what to do with a copy that was downloaded elsewhere."""
+def download_backbone(name: str, advice: str) -> Path:
+    """The published model's, or one of the model hub's.
+
+    `advice` says what to do with a copy that was downloaded elsewhere.
+    """
+    if name == PUBLISHED_BACKBONE:
+        return _download(*_RESNET101, advice)
     revision = BACKBONE[1] if name == BACKBONE[0] else None
     try:
         return Path(hf_hub_download(name, "model.safetensors", revision=revision))
@@ -86,6 +96,19 @@ def hub_backbone(name: str, advice: str) -> Path:
             f"cannot download {name} from huggingface.co; "
             f"fetch its model.safetensors elsewhere, and {advice}"
         ) from error
+
+
+def _download(url: str, digest: str, advice: str) -> Path:
+    path = cache_folder() / "weights" / url.rpartition("/")[2]
+    if not (path.exists() and sha256(path) == digest):
+        with atomic(path) as draft:
+            try:
+                torch.hub.download_url_to_file(url, str(draft), digest)
+            except (OSError, HTTPException, RuntimeError) as error:  # the last for a wrong hash
+                raise InputError(
+                    f"cannot download {url} ({error}); fetch it elsewhere, and {advice}"
+                ) from error
+    return path
 
 
 def _read(path: Path, key: str | None = None) -> State:
@@ -116,6 +139,8 @@ def _load(path: Path, what: str, build: Callable[[State], Model], key: str | Non
     try:
         with torch.device("meta"):
             model = build(state)
+        if isinstance(model, Chong):  # whose authors' loader lets any tensor be missing
+            state = {**model.unused_state(), **state}
         _assign(model.resnet if isinstance(model, Backbone) else model, state)
     except (KeyError, IndexError, AssertionError, RuntimeError) as error:
         detail = " ".join(str(error).split())[:300]

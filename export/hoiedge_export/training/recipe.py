@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from hoiedge.errors import UsageError
-from hoiedge_export.paper.config import VIDHOI, Classifier, Config
+from hoiedge_export.paper.config import PUBLISHED_BACKBONE, VIDHOI, Classifier, Config
 from hoiedge_export.training.loop import Schedule
 
 _LIMITS = {
@@ -81,7 +81,7 @@ class Recipe:
 
 SIZES = {
     "edge": Recipe("timm/resnet18.a1_in1k", 320, 256, 2, 1e-3, exponential=False),
-    "paper": Recipe("timm/resnet101.tv_in1k", 640, VIDHOI.width, 1, 1e-4, exponential=True),
+    "paper": Recipe(PUBLISHED_BACKBONE, 640, VIDHOI.width, 1, 1e-4, exponential=True),
 }
 
 

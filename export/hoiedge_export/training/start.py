@@ -13,7 +13,7 @@ from hoiedge.core.labels import Vocabulary
 from hoiedge.errors import InputError
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.transformer import Transformer
-from hoiedge_export.paper.weights import hub_backbone, load_transformer
+from hoiedge_export.paper.weights import download_backbone, load_transformer
 from hoiedge_export.training.recipe import SIZES, Recipe
 from hoiedge_export.training.runs import Run
 
@@ -24,7 +24,7 @@ def backbone_file(name: str) -> Path:
         return path
     if path.suffix.lower() in (".safetensors", ".pt", ".pth") or name.count("/") != 1:
         raise InputError(f"the backbone {name} is neither a file nor a name on the model hub")
-    return hub_backbone(name, "name that file with --backbone")
+    return download_backbone(name, "name that file with --backbone")
 
 
 @dataclass(frozen=True)
