@@ -2,14 +2,19 @@
 
 python -m benchmarks.install matrix FOLDER --oldest python3.10 --newest python3.13
 python -m benchmarks.install start FOLDER/git
+python -m benchmarks.install resolve FOLDER
+python -m benchmarks.install jetpack FOLDER --oldest python3.10
 
 `matrix` installs the last commit, with the `cpu` extra alone, in new environments under FOLDER.
+`resolve` finds the packages of each GPU recipe for its platform and Python, without installing.
+`jetpack` follows the Jetson's recipe on a mock of JetPack 6's Python. PyCUDA is not compiled.
 """
 
 import argparse
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -21,6 +26,10 @@ from benchmarks.report import DATA, Report
 
 ROOT = Path(__file__).resolve().parents[1]
 CLIP = DATA / "clips/store_aisle_shoppers.mp4"
+JETPACK_6 = ("numpy==1.21.5", "packaging==21.3", "opencv-python-headless==4.8.0.76")
+"""Of its system packages, those that matter here."""
+RTX_RECIPES = ("cuda", "cuda12", "cpu,tensorrt", "cpu,tensorrt-cu12")
+RTX_RECIPES += ("cpu,tensorrt-rtx", "cpu,tensorrt-rtx-cu12")
 
 
 def call(*command, **options):
@@ -40,12 +49,12 @@ def lower_bounds(project):
     return [bound.replace(">=", "==") for bound in re.findall(r'"(.*?)"', "".join(lists))]
 
 
-def judge(report, name, venv):
+def judge(report, name, venv, *options):
     """Prepares the model anew, so that the libraries behind the first run are tried too."""
     files = [path for path in venv.rglob("*") if path.is_file() and not path.is_symlink()]
     report.at_most(f"{name}: MB", sum(path.stat().st_size for path in files) / 1e6, 600)
     with TemporaryDirectory() as cache:
-        command = (venv / "bin/hoiedge", "run", CLIP, "--output", "-")
+        command = (venv / "bin/hoiedge", "run", CLIP, "--output", "-", *options)
         lines = call(*command, cwd=cache, env=os.environ | {"HOIEDGE_CACHE": cache}).splitlines()
     results = [json.loads(line) for line in lines]
     horizons = [i["horizon"] for result in results for i in result["interactions"]]
@@ -69,6 +78,58 @@ def matrix(report, folder, oldest, newest):
     }
     for way, (setting, python, *requirements) in ways.items():
         judge(report, f"{way}, {setting}", install(python, folder / way, *requirements))
+
+
+def resolve(report, folder):
+    uv = install(sys.executable, folder / "resolver", "uv") / "bin/uv"
+    # JetPack 6 and 7, then Ubuntu 22.04 and 24.04.
+    systems = [("3.10", "manylinux_2_35"), ("3.12", "manylinux_2_39")]
+    for machine, extras in [("aarch64", "jetson"), *(("x86_64", r) for r in RTX_RECIPES)]:
+        for python, libc in systems:
+            command = [uv, "pip", "compile", "--no-annotate", ROOT / "pyproject.toml"]
+            command += [f"--extra={extra}" for extra in extras.split(",")]
+            command += ["--python-version", python, "--python-platform", f"{machine}-{libc}"]
+            pins = call(*command)
+            chosen = re.findall(
+                r"^(?:numpy|onnxruntime|tensorrt\S*-libs|nvidia-cudnn)\S*", pins, re.M
+            )
+            name = f"{extras}, {machine}, Python {python} ({' '.join(chosen)})"
+            too_new = len(re.findall(r"^\S*cu13", pins, re.M)) if extras.endswith("12") else 0
+            report.at_most(f"{name}: packages too new for the driver", too_new, 0)
+
+
+def mock_jetpack(python, system):
+    """A Python whose own packages are JetPack 6's, and whose kernel calls itself a Jetson's."""
+    code = "import sys, sysconfig; print(sys.executable, sysconfig.get_path('stdlib'))"
+    program, library = map(Path, call(python, "-c", code).split())
+    packages = system / "lib" / library.name / "site-packages"
+    packages.mkdir(parents=True)
+    for path in set(library.iterdir()) - {library / "site-packages"}:
+        (packages.parent / path.name).symlink_to(path)
+    (system / "include").symlink_to(library.parents[1] / "include")
+    (system / "bin").mkdir()
+    call(python, "-m", "pip", "install", "--quiet", "--target", packages, *JETPACK_6)
+    shutil.rmtree(next(packages.glob("opencv*.dist-info")))  # pip does not know of JetPack's
+    (pycuda := packages / "pycuda-2026.1.dist-info").mkdir()  # which would need the CUDA toolkit
+    (pycuda / "METADATA").write_text("Metadata-Version: 2.1\nName: pycuda\nVersion: 2026.1\n")
+    (packages / "tegra.pth").write_text("import platform; platform.release = lambda: '5.15-tegra'")
+    return shutil.copy(program, system / "bin")
+
+
+def jetpack(report, folder, oldest):
+    python, project = mock_jetpack(oldest, folder / "system"), folder / "project"
+    call("git", "clone", "--quiet", ROOT, project)
+    venv = folder / "jetpack"
+    call(python, "-m", "venv", "--system-site-packages", venv)
+    pip = (venv / "bin/pip", "install", "--quiet")
+    call(*pip, "pip==22.0.2")
+    failed = subprocess.run([*pip, "--no-deps", project], capture_output=True, check=False)
+    report.note("exit status under JetPack's own pip", failed.returncode)
+    call(*pip, "--upgrade", "pip")
+    call(*pip, f"{project}[jetson]")
+    opencv = call(venv / "bin/python", "-c", "import cv2; print(cv2.__version__)").strip()
+    report.at_least("JetPack's OpenCV is the one in use", opencv == "4.8.0", 1)
+    judge(report, "JetPack 6", venv, "--device", "cpu")
 
 
 def first_line(*command, **options):
@@ -102,15 +163,17 @@ def start(report, venv):
 
 def main():
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("job", choices=["matrix", "start"])
+    parser.add_argument("job", choices=["matrix", "start", "resolve", "jetpack"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--oldest", default="python3.10")
     parser.add_argument("--newest", default="python3.13")
     options, report = parser.parse_args(), Report()
     if options.job == "matrix":
         matrix(report, options.folder.resolve(), options.oldest, options.newest)
+    elif options.job == "jetpack":
+        jetpack(report, options.folder.resolve(), options.oldest)
     else:
-        start(report, options.folder.resolve())
+        (start if options.job == "start" else resolve)(report, options.folder.resolve())
     report.finish()
 
 

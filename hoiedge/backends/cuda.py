@@ -47,7 +47,7 @@ class CudaEngine:
         if PROVIDER not in self._session.get_providers():
             raise DeviceError(
                 "ONNX Runtime could not start CUDA: the driver, CUDA or cuDNN is missing or of "
-                f"another version; check `nvidia-smi`, or {install('cuda')}"
+                f"another version; {install('cuda')}"
             )
         self.inputs = tuple(tensor.name for tensor in self._session.get_inputs())
         self.outputs = tuple(tensor.name for tensor in self._session.get_outputs())

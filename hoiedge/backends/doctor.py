@@ -1,18 +1,26 @@
 """What this machine can run, found out by trying."""
 
 import platform
+from collections.abc import Iterator
 from dataclasses import dataclass
-from importlib import metadata
+from importlib import import_module
 from typing import Literal
 
 from hoiedge import __version__
-from hoiedge.backends.installing import NotInstalled, install, jetson
+from hoiedge.backends.installing import (
+    NotInstalled,
+    abort_warning,
+    driver_cuda,
+    install,
+    installed,
+    jetson,
+)
 from hoiedge.backends.select import open_backend
 from hoiedge.bundles.manifest import DEVICES, Device
 from hoiedge.core.files import cache_folder
 from hoiedge.errors import DeviceError
 
-_RUNTIMES = ("onnxruntime", "onnxruntime-gpu")
+_OPENCVS = ("opencv-python-headless", "opencv-python")
 
 
 @dataclass(frozen=True)
@@ -25,30 +33,53 @@ class Finding:
         return f"{self.subject:<10}{self.state}{': ' if self.state else ''}{self.text}"
 
 
-def examine() -> list[Finding]:
+def examine() -> Iterator[Finding]:
+    """One at a time, so that a library that ends the process does not take the rest with it."""
+    yield Finding("hoiedge", __version__)
     system = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
-    findings = [Finding("hoiedge", __version__), Finding("platform", system)]
+    yield Finding("platform", system)
     if board := jetson():
         jetpack = f"JetPack {board.jetpack}" if board.jetpack else "an unknown JetPack"
-        findings.append(Finding("jetson", f"{jetpack} (Jetson Linux {board.linux})"))
-    findings.append(Finding("cache", str(cache_folder())))
-    if len(runtimes := [f"{n} {v}" for n in _RUNTIMES if (v := _version(n))]) > 1:
-        clash = f"{' and '.join(runtimes)} overwrite each other's files; {install('cuda')}"
-        findings.append(Finding("packages", clash, "broken"))
-    backends = [_try(device) for device in DEVICES]
-    working = [finding.subject for finding in backends if finding.state == "works"]
-    auto = Finding("auto", f"takes {working[-1]}") if working else None
-    return [*findings, *backends, auto or Finding("auto", "no back end works", "broken")]
+        yield Finding("jetson", f"{jetpack} (Jetson Linux {board.linux})")
+        for package in filter(installed, _OPENCVS):
+            yield Finding("opencv", f"{package} hides JetPack's OpenCV, which has GStreamer")
+    driver = driver_cuda()
+    yield Finding("driver", f"NVIDIA's, up to CUDA {driver[0]}.{driver[1]}" if driver else "none")
+    yield Finding("cache", str(cache_folder()))
+    if installed("onnxruntime") and installed("onnxruntime-gpu"):
+        clash = f"onnxruntime and onnxruntime-gpu overwrite each other's files; {install('cuda')}"
+        yield Finding("packages", clash, "broken")
+    if fault := _import_fault():
+        yield Finding("packages", fault, "broken")
+        return
+    working = None
+    for device in DEVICES:
+        yield (finding := _try(device))
+        working = device if finding.state == "works" else working
+    yield (
+        Finding("auto", f"takes {working}")
+        if working
+        else Finding("auto", "no back end works", "broken")
+    )
 
 
-def _version(package: str) -> str | None:
-    try:
-        return metadata.version(package)
-    except metadata.PackageNotFoundError:
-        return None
+def _import_fault() -> str | None:
+    """Of the compiled modules that every back end needs."""
+    fixes = {
+        "hoiedge.kernels": "run `pip install --upgrade pip`, then install hoiedge again",
+        "cv2": install("tensorrt") if jetson() else "run: pip install opencv-python-headless",
+    }
+    for module, fix in fixes.items():
+        try:
+            import_module(module)
+        except ImportError as error:
+            return f"{module} does not load ({error}); {fix}"
+    return None
 
 
 def _try(device: Device) -> Finding:
+    if device != "tensorrt" and (warning := abort_warning()):
+        return Finding(device, warning if device == "cpu" else "not tried, as above", "broken")
     try:
         return Finding(device, open_backend(device).description, "works")
     except DeviceError as error:

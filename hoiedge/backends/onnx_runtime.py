@@ -1,19 +1,25 @@
 """ONNX Runtime on the CPU."""
 
 import ctypes
+import logging
 import os
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hoiedge.backends.installing import NotInstalled, install
+from hoiedge.backends.installing import NotInstalled, abort_warning, install
 from hoiedge.bundles.manifest import Device, Graph
 from hoiedge.core.engine import Engine, Tensor
 from hoiedge.errors import BundleError, DeviceError
 
+log = logging.getLogger(__name__)
+
 
 def import_onnxruntime() -> Any:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    if "onnxruntime" not in sys.modules and (warning := abort_warning()):
+        log.warning("%s", warning)
     try:
         import onnxruntime
     except ImportError as error:

@@ -1,6 +1,7 @@
 """Building, checking and caching engines."""
 
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -161,3 +162,15 @@ def test_the_simulated_gpu_fails_on_each_misuse(simulated_gpu, cache, tmp_path):
             host[:4]
         stream.synchronize()
         del stream, memory
+
+
+def test_a_cached_engine_needs_no_onnx_runtime(simulated_gpu, tmp_path, monkeypatch):
+    stored = graphs.features(tmp_path)
+    load(*stored)
+    # The mock itself runs on it.
+    monkeypatch.setattr(fake_tensorrt, "CpuEngine", lambda *_: None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    load(*stored)
+    with pytest.raises(DeviceError, match="ONNX Runtime does not load"):
+        load(*graphs.features(tmp_path, weights=-WEIGHTS))
+    assert simulated_gpu["builds"] == 1

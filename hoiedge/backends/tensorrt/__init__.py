@@ -1,1 +1,1 @@
-"""TensorRT 10.3 to 11, driven through PyCUDA."""
+"""TensorRT 10.3 to 11 or TensorRT-RTX, driven through PyCUDA."""

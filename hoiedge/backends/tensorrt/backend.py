@@ -45,12 +45,11 @@ class TensorRtBackend:
     device: Device = "tensorrt"
 
     def __init__(self, gpu: Gpu, rebuild: bool = False) -> None:
-        import_onnxruntime()  # engines are checked against it
-        self.description = f"TensorRT {gpu.version} on {gpu.name}"
+        self.description = f"{gpu.library} on {gpu.name}"
         self.accepted: dict[str, AcceptedEngine] = {}
         """By the name of each ONNX file loaded so far."""
         major, minor = gpu.capability
-        maker = re.sub(r"[^\w.]+", "-", f"{gpu.name} sm{major}{minor} tensorrt {gpu.version}")
+        maker = re.sub(r"[^\w.]+", "-", f"{gpu.name} sm{major}{minor} {gpu.library}")
         self._folder = cache_folder() / "engines" / maker.lower()
         self._gpu, self._pool, self._rebuild = gpu, Pool(gpu), rebuild
 
@@ -88,6 +87,7 @@ class TensorRtBackend:
         self, file: Path, signature: Signature, source: Path, variant: Variant
     ) -> TensorRtEngine:
         exact = _exact_graph(source, signature.graph)
+        import_onnxruntime()  # for the check; better missed now than after the build
         log.info("building %s with %s; this may take minutes, once", source.name, self.description)
         plan = build(self._gpu, source, signature, self._folder / "timings.cache")
         engine = TensorRtEngine(plan, signature, self._pool)

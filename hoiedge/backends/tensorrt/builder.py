@@ -70,6 +70,10 @@ def _build(gpu: Gpu, source: Path, signature: Signature, timings: Path, monitor:
     config.clear_flag(trt.BuilderFlag.TF32)  # or FP32 would have only FP16's digits
     # The default is all of the device's memory, which on a Jetson is also the system's.
     config.set_memory_pool_limit(trt.MemoryPoolType.WORKSPACE, gpu.memory // 4)
+    if gpu.is_rtx:  # which by default builds for several GPUs, and leaves Turing out
+        targets, (major, minor) = trt.ComputeCapability, gpu.capability
+        config.num_compute_capabilities = 1
+        config.set_compute_capability(getattr(targets, f"SM{major}{minor}", targets.CURRENT), 0)
     dynamic = [n for n, axes in signature.inputs.items() if any(isinstance(a, str) for a in axes)]
     if dynamic:
         profile = builder.create_optimization_profile()

@@ -10,12 +10,11 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from hoiedge.backends.installing import NotInstalled, install
+from hoiedge.backends.installing import OLDEST_TENSORRT, NotInstalled, install, release
 from hoiedge.errors import DeviceError
 
 log = logging.getLogger(__name__)
 
-OLDEST = (10, 3)
 _opening = threading.Lock()
 
 
@@ -37,7 +36,10 @@ class Gpu:
     def __init__(self, trt: Any, cuda: Any) -> None:
         self.trt, self.cuda = trt, cuda
         self.version: str = trt.__version__
-        if tuple(int(part) for part in self.version.split(".")[:2]) < OLDEST:
+        self.is_rtx = "rtx" in trt.__name__
+        """TensorRT-RTX has TensorRT's interface and versions of its own."""
+        self.library = f"{'TensorRT-RTX' if self.is_rtx else 'TensorRT'} {self.version}"
+        if not self.is_rtx and release(self.version) < OLDEST_TENSORRT:
             raise DeviceError(f"TensorRT {self.version} is older than 10.3; {install('tensorrt')}")
         try:
             cuda.init()
@@ -59,7 +61,7 @@ class Gpu:
             try:
                 trt.Runtime(self.logger)
             except TypeError as error:  # the bindings' way of saying that it could not be made
-                raise self.failure("start, as when the driver is too old for its CUDA") from error
+                raise DeviceError(f"{self.failure('start')}; {install('tensorrt')}") from error
 
     @contextmanager
     def current(self) -> Iterator[None]:
@@ -94,7 +96,9 @@ class Gpu:
 
 def open_gpu() -> Gpu:
     with _opening:
-        return _open(_library("tensorrt"), _library("pycuda.driver"))
+        if not (trt := _library("tensorrt") or _library("tensorrt_rtx")):
+            raise NotInstalled(f"TensorRT is not installed; {install('tensorrt')}")
+        return _open(trt, _library("pycuda.driver"))
 
 
 @cache
@@ -103,9 +107,10 @@ def _open(trt: Any, cuda: Any) -> Gpu:
 
 
 def _library(name: str) -> Any:
+    """None if it is a TensorRT that is not installed."""
     try:
         return import_module(name)
     except (ImportError, OSError) as error:
-        if isinstance(error, ModuleNotFoundError) and error.name == "tensorrt":
-            raise NotInstalled(f"TensorRT is not installed; {install('tensorrt')}") from error
+        if "tensorrt" in name and isinstance(error, ModuleNotFoundError) and error.name == name:
+            return None
         raise DeviceError(f"{name} does not load ({error}); {install('tensorrt')}") from error

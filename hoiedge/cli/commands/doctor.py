@@ -10,7 +10,8 @@ def doctor() -> None:
     """Say what this machine can run, and how to fix what it cannot."""
     from hoiedge.backends.doctor import examine
 
-    findings = examine()
-    for finding in findings:
-        print(finding)
-    raise typer.Exit(any(finding.state == "broken" for finding in findings))
+    broken = False
+    for finding in examine():
+        print(finding, flush=True)
+        broken |= finding.state == "broken"
+    raise typer.Exit(broken)
