@@ -63,6 +63,7 @@ def _build(gpu: Gpu, source: Path, signature: Signature, timings: Path, monitor:
     parser = trt.OnnxParser(network, gpu.logger)
     if not parser.parse_from_file(str(source)):
         reasons = "; ".join(str(parser.get_error(k)) for k in range(parser.num_errors))
+        gpu.errors.clear()  # the same again, which must not pass for the next failure's reasons
         raise DeviceError(f"TensorRT cannot read {source}: {reasons}; use the device 'cuda'")
 
     config = builder.create_builder_config()
@@ -82,15 +83,21 @@ def _build(gpu: Gpu, source: Path, signature: Signature, timings: Path, monitor:
         if config.add_optimization_profile(profile) < 0:
             raise gpu.failure(f"use the manifest's dimensions for {signature.name}")
 
-    # Timings that are damaged, or from another device, are started afresh.
+    timed = not gpu.is_rtx  # which measures nothing as it builds
+    if timed:
+        _use_timings(gpu, config, timings)
+    if (plan := builder.build_serialized_network(network, config)) is None:
+        raise gpu.failure(f"build {signature.name}")
+    if timed:
+        with atomic(timings) as draft:
+            draft.write_bytes(config.get_timing_cache().serialize())
+    return bytes(memoryview(plan))
+
+
+def _use_timings(gpu: Gpu, config: Any, timings: Path) -> None:
+    """Timings that are damaged, or from another device, are started afresh."""
     for known in (timings.read_bytes() if timings.exists() else b"", b""):
         timing_cache = config.create_timing_cache(known)
         if timing_cache is not None and config.set_timing_cache(timing_cache, False):
-            break
-    else:
-        raise gpu.failure("start a timing cache")
-    if (plan := builder.build_serialized_network(network, config)) is None:
-        raise gpu.failure(f"build {signature.name}")
-    with atomic(timings) as draft:
-        draft.write_bytes(config.get_timing_cache().serialize())
-    return bytes(memoryview(plan))
+            return
+    raise gpu.failure("start a timing cache")

@@ -53,9 +53,9 @@ class Gpu:
                 f"CUDA does not start ({error}); check that `nvidia-smi` shows a GPU, and that "
                 "CUDA_VISIBLE_DEVICES does not hide it"
             ) from error
-        self._errors: deque[str] = deque(maxlen=3)
+        self.errors: deque[str] = deque(maxlen=3)
         # TensorRT keeps the first logger that it is given for the life of the process.
-        self.logger = make_logger(trt, self._errors)
+        self.logger = make_logger(trt, self.errors)
         with self.current():
             trt.init_libnvinfer_plugins(self.logger, "")
             try:
@@ -77,8 +77,8 @@ class Gpu:
 
     def failure(self, what: str) -> DeviceError:
         """TensorRT reports a failure as False or None, and gives the reason only to its logger."""
-        reasons = " ".join(self._errors.copy())
-        self._errors.clear()
+        reasons = " ".join(self.errors.copy())
+        self.errors.clear()
         return DeviceError(f"TensorRT cannot {what}: {reasons or 'it gave no reason'}")
 
     def keep(self, owner: object, things: list[Any]) -> None:
