@@ -86,7 +86,14 @@ def resolve(report, folder):
     systems = [("3.10", "manylinux_2_35"), ("3.12", "manylinux_2_39")]
     for machine, extras in [("aarch64", "jetson"), *(("x86_64", r) for r in RTX_RECIPES)]:
         for python, libc in systems:
-            command = [uv, "pip", "compile", "--no-annotate", ROOT / "pyproject.toml"]
+            command = [
+                uv,
+                "pip",
+                "compile",
+                "--no-annotate",
+                "--no-python-downloads",
+                ROOT / "pyproject.toml",
+            ]
             command += [f"--extra={extra}" for extra in extras.split(",")]
             command += ["--python-version", python, "--python-platform", f"{machine}-{libc}"]
             pins = call(*command)

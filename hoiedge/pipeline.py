@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
@@ -76,10 +77,7 @@ class Pipeline:
                 f"{model} has seeded weights, which serve only for timing; export trained ones"
             )
         backend = open_backend(device, threads, manifest)
-        self.device = backend.device
-        self.settings = Settings.resolve(
-            manifest,
-            self.device,
+        choices = (
             classes,
             predicates,
             horizons,
@@ -89,8 +87,13 @@ class Pipeline:
             zones_only,
             incremental,
         )
+        settings = Settings.resolve(manifest, backend.device, *choices)
         spec = sized(manifest.detector, detector_size)
         self.engines = Engines(self.bundle, backend, precision)
+        # Where `auto` had to move the detector off the GPU, its rate must be the CPU's.
+        self.device = self.engines.slowest(spec.roles if spec else ())
+        rate = Settings.resolve(manifest, self.device, *choices).detector_rate
+        self.settings = replace(settings, detector_rate=rate)
         intent_model = IntentModel.load(Path(intent)) if intent else None
         self.models = Models(
             Detector.load(self.engines, spec) if spec else None,

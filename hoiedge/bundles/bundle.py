@@ -82,3 +82,9 @@ class Bundle:
         if not intact:
             raise BundleError(f"{path} is damaged (wrong hash); {self._remedy}")
         return path
+
+
+def intact_beside(path: Path, variant: Variant) -> Path | None:
+    """The variant's file in the folder of `path`, unless it is missing or damaged."""
+    file = path.with_name(variant.file)
+    return file if file.is_file() and sha256(file) == variant.sha256 else None

@@ -12,6 +12,8 @@ import pytest
 from msgspec.structs import replace
 
 from hoiedge.backends.select import open_backend
+from hoiedge.backends.tensorrt.backend import TensorRtBackend
+from hoiedge.backends.tensorrt.gpu import open_gpu
 from hoiedge.errors import BundleError, DeviceError, OutputError
 from tests.backends import fake_cuda, fake_tensorrt, graphs
 from tests.backends.graphs import WEIGHTS, close, frame
@@ -93,7 +95,12 @@ def test_an_engine_that_builds_cleanly_and_is_wrong_is_refused(
         load(half, graph)
     assert not list(cache.rglob("*.engine"))
     monkeypatch.setattr(fake_tensorrt, "_miscompile", None)
+    with pytest.raises(DeviceError, match=r"refused.*found earlier; `hoiedge build` tries again"):
+        load(half, graph)
+    assert simulated_gpu["builds"] == 1
+    TensorRtBackend(open_gpu(), retry=True).load(half, graph)
     load(half, graph)
+    assert simulated_gpu["builds"] == 2 and not list(cache.rglob("*.failed"))
 
 
 def test_fp16_that_overflows_is_refused(tensorrt, tmp_path):

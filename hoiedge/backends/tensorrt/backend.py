@@ -16,9 +16,10 @@ from hoiedge.backends.tensorrt.engine import TensorRtEngine, Unloadable
 from hoiedge.backends.tensorrt.gpu import Gpu
 from hoiedge.backends.tensorrt.memory import Pool
 from hoiedge.backends.verify import verify
+from hoiedge.bundles.bundle import intact_beside
 from hoiedge.bundles.manifest import Device, Graph, Variant
-from hoiedge.core.files import atomic, cache_folder, cache_lock, sha256
-from hoiedge.errors import BundleError
+from hoiedge.core.files import atomic, cache_folder, cache_lock
+from hoiedge.errors import BundleError, DeviceError
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +45,8 @@ class AcceptedEngine:
 class TensorRtBackend:
     device: Device = "tensorrt"
 
-    def __init__(self, gpu: Gpu, rebuild: bool = False) -> None:
+    def __init__(self, gpu: Gpu, rebuild: bool = False, retry: bool = False) -> None:
+        """With `rebuild`, cached engines are built again; with `retry`, those that once failed."""
         self.description = f"{gpu.library} on {gpu.name}"
         self.accepted: dict[str, AcceptedEngine] = {}
         """By the name of each ONNX file loaded so far."""
@@ -52,6 +54,7 @@ class TensorRtBackend:
         maker = re.sub(r"[^\w.]+", "-", f"{gpu.name} sm{major}{minor} {gpu.library}")
         self._folder = cache_folder() / "engines" / maker.lower()
         self._gpu, self._pool, self._rebuild = gpu, Pool(gpu), rebuild
+        self._retry = retry or rebuild
 
     def load(self, path: Path, graph: Graph) -> TensorRtEngine:
         signature = Signature.of(path.name, onnx.load(path), graph)
@@ -63,6 +66,9 @@ class TensorRtBackend:
         # Reading takes no lock, so a cache that was filled beforehand may be read-only.
         if engine := self._cached(file, signature):
             return engine
+        if not self._retry and (note := file.with_suffix(".failed")).exists():
+            reason = note.read_text("utf-8", "replace")
+            raise DeviceError(f"{reason} (as found earlier; `hoiedge build` tries again)")
         # One build at a time: two would spoil each other's timings, and run out of memory.
         with cache_lock(self._folder / "lock"):
             return self._cached(file, signature) or self._build(file, signature, path, variant)
@@ -89,9 +95,15 @@ class TensorRtBackend:
         exact = _exact_graph(source, signature.graph)
         import_onnxruntime()  # for the check; better missed now than after the build
         log.info("building %s with %s; this may take minutes, once", source.name, self.description)
-        plan = build(self._gpu, source, signature, self._folder / "timings.cache")
-        engine = TensorRtEngine(plan, signature, self._pool)
-        difference = verify(engine, signature, variant.precision, source, exact)
+        try:
+            plan = build(self._gpu, source, signature, self._folder / "timings.cache")
+            engine = TensorRtEngine(plan, signature, self._pool)
+            difference = verify(engine, signature, variant.precision, source, exact)
+        except DeviceError as error:
+            with atomic(file.with_suffix(".failed")) as draft:
+                draft.write_text(str(error), "utf-8", "replace")
+            raise
+        file.with_suffix(".failed").unlink(missing_ok=True)
         receipt = Receipt(FORMAT, hashlib.sha256(plan).hexdigest(), difference)
         with atomic(file) as draft:
             draft.write_bytes(plan)
@@ -103,8 +115,7 @@ class TensorRtBackend:
 
 def _exact_graph(source: Path, graph: Graph) -> Path:
     for variant in graph.variants:
-        path = source.with_name(variant.file)
-        if variant.precision == "fp32" and path.is_file() and sha256(path) == variant.sha256:
+        if variant.precision == "fp32" and (path := intact_beside(source, variant)):
             return path
     raise BundleError(
         f"{source} has no intact FP32 graph beside it to check its engine against; "

@@ -20,7 +20,7 @@ def build(
     from hoiedge.backends.tensorrt.gpu import open_gpu
     from hoiedge.bundles.starter import open_model
 
-    backend = TensorRtBackend(open_gpu(), rebuild=force)
+    backend = TensorRtBackend(open_gpu(), rebuild=force, retry=True)
     bundle = open_model(model)
     print(f"{'graph':<20}{'precision':<11}{'off FP32':>8}  engine")
     for role in bundle.manifest.graphs:
