@@ -1,7 +1,6 @@
 """A mock of `tensorrt` that really runs the graph, from and to the addresses that were bound.
 
-It refuses what TensorRT 10.3 would, and rounds FP16 as a GPU does. Every public name is one that
-both TensorRT 10.3 and 11 have.
+It rounds FP16 as a GPU does. Every public name is one that TensorRT 10.3 has.
 """
 
 import enum

@@ -14,9 +14,11 @@ from msgspec.structs import replace
 from hoiedge.backends.select import open_backend
 from hoiedge.backends.tensorrt.backend import TensorRtBackend
 from hoiedge.backends.tensorrt.gpu import open_gpu
+from hoiedge.bundles.manifest import Graph
 from hoiedge.errors import BundleError, DeviceError, OutputError
 from tests.backends import fake_cuda, fake_tensorrt, graphs
 from tests.backends.graphs import WEIGHTS, close, frame
+from tests.backends.real_tensorrt import build_model
 
 
 def load(path, graph):
@@ -117,8 +119,8 @@ def test_bundles_that_cannot_be_built_say_why(simulated_gpu, tmp_path):
     path.unlink()
     with pytest.raises(BundleError, match="no intact FP32 graph"):
         load(path.with_name(graph.variants[1].file), graph)
-    odd = graphs.parse("odd (float[2, 2] x) => (float y) { y = Det(x) }")
-    with pytest.raises(DeviceError, match=r"cannot read .* Det; use the device 'cuda'"):
+    odd = graphs.parse("odd (float[2] x) => (double[2] y) { y = Cast<to = 11>(x) }")
+    with pytest.raises(DeviceError, match=r"cannot read .* DOUBLE; use the device 'cuda'"):
         load(*graphs.store(tmp_path, "odd", odd))
 
 
@@ -181,3 +183,14 @@ def test_a_cached_engine_needs_no_onnx_runtime(simulated_gpu, tmp_path, monkeypa
     with pytest.raises(DeviceError, match="ONNX Runtime does not load"):
         load(*graphs.features(tmp_path, weights=-WEIGHTS))
     assert simulated_gpu["builds"] == 1
+
+
+@pytest.mark.builder
+def test_the_real_builder_gives_each_failure_its_own_reason(tmp_path):
+    odd = graphs.parse("odd (float[2, 2] x) => (float y) { y = Det(x) }")
+    with pytest.raises(DeviceError, match=r"cannot read .*Det.*use the device 'cuda'"):
+        build_model(odd, Graph(()))
+    ranks = "g (float[5000] x) => (float[4000] y) { y, rows = TopK(x, k) }"
+    with pytest.raises(DeviceError, match=r"cannot build.*3840") as failure:
+        build_model(graphs.parse(ranks, k=np.int64([4000])), Graph(()))
+    assert "Det" not in str(failure.value)

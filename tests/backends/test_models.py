@@ -1,20 +1,20 @@
 """Every graph that we export, and the whole pipeline, on the GPU back ends."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
-import onnx
 import pytest
 from typer.testing import CliRunner
 
 from hoiedge import Pipeline
-from hoiedge.backends.signature import Signature
 from hoiedge.bench.scene import GeneratedScene
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.cli.main import app
-from hoiedge_export.conformance import tensorrt_faults
+from hoiedge.intent import patches
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.weights import checkpoints
+from tests.backends.real_tensorrt import build_bundle, build_file
 from tests.paper.support import small, small_checkpoints
 from tests.support import ROOT
 
@@ -40,28 +40,17 @@ def bundle(request, starter):
     return request.getfixturevalue(request.param)
 
 
-def test_every_graph_keeps_to_what_tensorrt_accepts(bundle):
-    precisions = set()
-    for role, graph in bundle.manifest.graphs.items():
-        assert bundle.variant(role, "tensorrt").precision != "int8"
-        assert bundle.variant(role, "tensorrt", "fp32")
-        assert all(0 < a <= b <= c for a, b, c in graph.dimensions.values()), role
-        for variant in graph.variants:
-            if "tensorrt" in variant.devices:
-                model = onnx.load(bundle.folder / variant.file)
-                assert tensorrt_faults(model) == [], variant.file
-                signature = Signature.of(role, model, graph)
-                splits = [signature.batch_axis(name) is not None for name in signature.outputs]
-                assert all(splits) or not graph.batch, "an output cannot be joined from batches"
-                precisions.add(variant.precision)
-    assert precisions == {"fp32", "fp16", "int8"}
+@pytest.mark.builder
+def test_every_engine_builds(bundle):
+    assert build_bundle(bundle) == {"fp32", "fp16", "int8"}
+    assert all(bundle.variant(r, "tensorrt").precision != "int8" for r in bundle.manifest.graphs)
 
 
-def test_so_do_the_graphs_that_ship_outside_a_bundle():
+@pytest.mark.builder
+def test_so_does_that_of_the_one_graph_outside_a_bundle():
     loose = [p for p in (ROOT / "hoiedge").rglob("*.onnx") if p.parent.name != "starter"]
-    assert loose
-    for path in loose:
-        assert tensorrt_faults(onnx.load(path)) == [], path
+    assert loose == [patches.WEIGHTLESS]
+    patches.Patches(SimpleNamespace(load=build_file), eager=True)
 
 
 def watch(bundle, device, precision=None):

@@ -4,7 +4,6 @@ The packages come through pip on first use, into pytest's cache. TensorRT's bind
 megabytes, and import against empty stand-ins for its libraries. PyCUDA is read as source.
 """
 
-import ast
 import enum
 import inspect
 import json
@@ -20,7 +19,6 @@ import pytest
 
 from hoiedge.core.files import atomic
 from tests.backends import fake_cuda, fake_tensorrt
-from tests.support import ROOT
 
 _LIBRARY_FUNCTIONS = """
     createInferBuilder_INTERNAL createInferRefitter_INTERNAL createInferRuntime_INTERNAL
@@ -47,15 +45,6 @@ assert tuple(trt.Dims((2, 3))) == (2, 3) and trt.nptype(trt.int64).__name__ == "
 found = {name: functools.reduce(getattr, name.split("."), trt) for name in sys.argv[1:]}
 print(json.dumps({name: value.__doc__ for name, value in found.items()}))
 """
-# What each variable in the back end holds.
-_RECEIVERS = {
-    **{"trt": fake_tensorrt, "cuda": fake_cuda, "_cuda": fake_cuda, "device": fake_cuda.Device},
-    **{"_primary": fake_cuda.Context, "stream": fake_cuda.Stream},
-    **{"builder": fake_tensorrt.Builder, "config": fake_tensorrt.IBuilderConfig},
-    **{"parser": fake_tensorrt.OnnxParser, "profile": fake_tensorrt.IOptimizationProfile},
-    **{"runtime": fake_tensorrt.Runtime, "engine": fake_tensorrt.ICudaEngine},
-    "context": fake_tensorrt.IExecutionContext,
-}
 
 
 def public(owner, prefix=""):
@@ -80,20 +69,8 @@ def fetch(request, name, *command):
     return folder
 
 
-def test_the_mocks_have_every_name_that_the_back_end_mentions():
-    mentioned = set()
-    for path in (ROOT / "hoiedge" / "backends" / "tensorrt").glob("*.py"):
-        for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.Attribute):
-                receiver = getattr(node.value, "id", getattr(node.value, "attr", None))
-                if receiver in _RECEIVERS:
-                    assert hasattr(_RECEIVERS[receiver], node.attr), f"{receiver}.{node.attr}"
-                    mentioned.add(receiver)
-    assert mentioned == set(_RECEIVERS)
-
-
-@pytest.mark.parametrize("version", ["10.3.0", "11.4.0.106"])
-def test_tensorrt(request, tmp_path, version):
+def test_the_oldest_tensorrt(request, tmp_path):
+    version = "10.3.0"
     if (platform.system(), platform.machine()) != ("Linux", "x86_64") or sys.version_info >= (
         3,
         13,

@@ -13,10 +13,10 @@ from hoiedge.backends.signature import USUAL, Signature
 from hoiedge.backends.verify import allowed, difference, picture, probe
 from hoiedge.bundles.manifest import DetectorSpec, Graph
 from hoiedge.detection.detector import Detector
-from hoiedge_export.conformance import tensorrt_faults
 from hoiedge_export.detectors.ultralytics import SWITCHES
 from hoiedge_export.detectors.wrapped import dimensions
 from hoiedge_export.precision import to_fp16, with_fp16_rounding
+from tests.backends.real_tensorrt import build_model
 
 SIZE = (160, 128)
 # Wider, taller and smaller than the input, with odd margins.
@@ -100,8 +100,9 @@ def assert_same(found, boxes, scores, labels):
 
 def assert_fit_for_gpus(candidate):
     half = to_fp16(candidate.model)
-    assert tensorrt_faults(candidate.model) == tensorrt_faults(half) == []
-    signature = Signature.of("detector", half, Graph((), dimensions(candidate.resize)))
+    graph = Graph((), dimensions(candidate.resize))
+    assert build_model(candidate.model, graph) and build_model(half, graph)
+    signature = Signature.of("detector", half, graph)
     found, expected = (
         CpuEngine(model.SerializeToString(), 1).run(probe(signature, USUAL))
         for model in (with_fp16_rounding(half), candidate.model)

@@ -8,20 +8,22 @@ import pytest
 from hoiedge import Entity
 from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.backends.verify import picture
+from hoiedge.bundles.writer import BundleWriter
 from hoiedge.core.stage import complete
 from hoiedge.errors import InputError
 from hoiedge.gaze.follower import Follower
-from hoiedge_export.conformance import tensorrt_faults
-from hoiedge_export.gazelle import load_gazelle
-from hoiedge_export.precision import to_fp16
+from hoiedge_export.gazelle import load_gazelle, write_gazelle
+from tests.backends.real_tensorrt import build_file
 from tests.detectors.support import small_gazelle
 
 
+@pytest.mark.builder
 @pytest.mark.parametrize("inout", [True, False])
 def test_heatmaps_equal_the_files_own(tmp_path, inout):
     path = small_gazelle(tmp_path / "gazelle.onnx", inout)
     wrapped = load_gazelle(path)
-    assert tensorrt_faults(wrapped) == tensorrt_faults(to_fp16(wrapped)) == []
+    graph = write_gazelle(wrapped, BundleWriter(tmp_path), "gaze")
+    assert all(build_file(tmp_path / variant.file, graph) for variant in graph.variants)
     image = picture(180, 320)
     heads = np.array([[20, 10, 60, 50], [200, 90, 230, 130], [300, -10, 340, 30]], np.float32)
     people = [Entity(k, "person", (0, 0, 320, 180), head=tuple(h)) for k, h in enumerate(heads)]

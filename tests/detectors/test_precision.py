@@ -1,16 +1,21 @@
 """FP16 and INT8 forms of a graph, and the rules of what TensorRT takes."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import onnx
 import pytest
 import torch
 
 from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.bundles.manifest import Graph
+from hoiedge.errors import DeviceError
 from hoiedge_export.conformance import tensorrt_faults
 from hoiedge_export.onnx_graphs import element_types
 from hoiedge_export.precision import to_dynamic_int8, to_fp16, to_int8, with_fp16_rounding
 from hoiedge_export.tracing import trace
 from tests.backends.graphs import parse
+from tests.backends.real_tensorrt import build_model
 
 
 class Network(torch.nn.Module):
@@ -43,6 +48,7 @@ def traced():
     return model, inputs, network(torch.tensor(inputs["frame"])).detach().numpy()
 
 
+@pytest.mark.builder
 @pytest.mark.parametrize(
     ("convert", "tolerance", "for_tensorrt"),
     [
@@ -60,7 +66,8 @@ def test_each_form_matches_pytorch(traced, convert, tolerance, for_tensorrt):
     converted = convert(model)
     assert model.SerializeToString() == before
     onnx.checker.check_model(converted, full_check=True)
-    assert (tensorrt_faults(converted) == []) == for_tensorrt
+    with nullcontext() if for_tensorrt else pytest.raises(DeviceError, match="cannot read"):
+        build_model(converted, Graph((), {"h": (4, 12, 64), "w": (4, 10, 64)}))
     found = run(with_fp16_rounding(converted), inputs)
     assert found.dtype == np.float32
     assert np.linalg.norm(found - expected) < tolerance * np.linalg.norm(expected)
@@ -84,22 +91,13 @@ def test_rounding_shows_an_overflow_between_operators():
 @pytest.mark.parametrize(
     ("inputs", "nodes", "fault"),
     [
-        ("float[2, 2] x", "y = Det(x)", "the operator Det"),
-        ("uint8[2] x", "t = Transpose(x)\n y = Cast<to = 1>(t)", "Transpose on UINT8"),
+        ("int64[2] x", "t = Clip(x, two)\n y = Cast<to = 1>(t)", "Clip on integers"),
         ("float[2] x", "t = Cast<to = 11>(x)\n y = Cast<to = 1>(t)", "Cast to DOUBLE"),
-        ("float[2] x, float16[2] h", "y = Add(x, h)", "a mix of FP16 and FP32"),
         ("float[4] x, int64[2] s", "y = Reshape(x, s)", "depends on an input's values"),
         ("float[1, 1, 2, 2] x", 'y = Resize<mode = "cubic">(x, , twice)', "that mode"),
-        ("float[5000] x", "y, rows = TopK(x, many)", "TopK of 3840"),
-        (
-            "float[2] x",
-            "q = QuantizeLinear(x, one, off)\n y = DequantizeLinear(q, one, off)",
-            "zero",
-        ),
     ],
 )
-def test_what_tensorrt_refuses_is_found(inputs, nodes, fault):
-    weights = {"twice": np.float32([1, 1, 2, 2]), "many": np.int64([4000])}
-    weights |= {"one": np.array(1, np.float32), "off": np.array(3, np.int8)}
+def test_what_tensorrt_10_3_refuses_is_found(inputs, nodes, fault):
+    weights = {"twice": np.float32([1, 1, 2, 2]), "two": np.int64(2)}
     model = parse(f"g ({inputs}) => (float[?] y) {{ {nodes} }}", **weights)
     assert any(fault in found for found in tensorrt_faults(model))

@@ -75,6 +75,7 @@ def their_detections(model, processor, image, threshold):
     return boxes, found["scores"], found["labels"].tolist()
 
 
+@pytest.mark.builder
 @pytest.mark.parametrize("kind", ["Detr", "RTDetr", "RTDetrV2", "DFine"])
 def test_decoding_equals_the_post_processor(tmp_path, kind):
     model, processor = seeded(kind, tmp_path)

@@ -39,6 +39,7 @@ def assert_predicts_alike(ultralytics, checkpoint, candidate, labels=LABELS, **o
     support.assert_fit_for_gpus(candidate)
 
 
+@pytest.mark.builder
 def test_a_checkpoint(ultralytics, tmp_path):
     checkpoint = seeded_yolo(tmp_path / "Best Model.PT", "yolo11n.yaml")
     neighbour = checkpoint.with_suffix(".onnx")
@@ -48,11 +49,12 @@ def test_a_checkpoint(ultralytics, tmp_path):
     assert_predicts_alike(ultralytics, checkpoint.rename(tmp_path / "best.pt"), candidate)
 
 
+@pytest.mark.builder
 @pytest.mark.parametrize(
     ("architecture", "pose", "options"),
     [
         pytest.param(None, False, {"dynamic": True, "opset": 12}, id="raw, any size"),
-        pytest.param(None, False, {"nms": True, "conf": LOW}, id="with suppression"),
+        pytest.param(None, False, {"nms": True, "iou": 0.5}, id="with suppression"),
         pytest.param(None, True, {"opset": 19}, id="pose"),
         pytest.param(None, True, {"nms": True, "conf": LOW}, id="pose with suppression"),
         pytest.param("yolo26n.yaml", False, {"nms": False}, id="end to end"),
@@ -64,10 +66,11 @@ def test_each_onnx_layout(ultralytics, tmp_path, architecture, pose, options):
     path = ultralytics.YOLO(checkpoint).export(
         format="onnx", imgsz=SIZE[::-1], simplify=False, **{"opset": 17, **options}
     )
-    unsuppressed = {"nms": False} if architecture else {}
-    assert_predicts_alike(ultralytics, checkpoint, load_detector(path), **unsuppressed)
+    settings = {"nms": False} if architecture else {"iou": options.get("iou", 0.7)}
+    assert_predicts_alike(ultralytics, checkpoint, load_detector(path), **settings)
 
 
+@pytest.mark.builder
 @pytest.mark.parametrize("count", [3, 1], ids=["three classes", "one class, so six columns"])
 def test_legacy_yolov5(ultralytics, tmp_path, count):
     path = tmp_path / "legacy.onnx"

@@ -17,6 +17,7 @@ from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.reference import Reference
 from hoiedge_export.paper.weights import checkpoints, seeded
+from tests.backends.real_tensorrt import build_bundle
 from tests.paper.support import PARITY, GivenFeatures, keyframe_of, read_cases, visual_of
 
 pytestmark = pytest.mark.xdist_group("paper")
@@ -129,3 +130,9 @@ def test_pixel_parity_in_the_runtime(exported, name):
 @pytest.mark.parametrize("name", archives("expected_heatmaps"))
 def test_gaze_parity_in_the_runtime(exported, name):
     assert_gaze(Follower(exported.engines["gaze"]), name)
+
+
+@pytest.mark.builder
+def test_the_gaze_engine_builds(exported):
+    """tests/backends builds the other graphs, at a small width."""
+    assert build_bundle(exported.bundle, ["gaze"]) == {"fp32"}

@@ -9,10 +9,12 @@ from dataclasses import replace
 import pytest
 import torch
 
+from hoiedge.bundles.bundle import Bundle
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.runs import Run
 from hoiedge_export.training.start import new_model
 from hoiedge_export.training.windows import examples_of
+from tests.backends.real_tensorrt import build_bundle
 from tests.support import hoiedge
 from tests.training.tools import cached, tiny, train
 
@@ -39,6 +41,7 @@ def _fit(scenes, record, **changes):
     return model, _by_predicate([vars(c) for c in scores.classes])
 
 
+@pytest.mark.builder
 def test_the_full_loop(scenes, tmp_path, caplog):
     bundle, labels = tmp_path / "cell", scenes / "test.jsonl"
     arguments = [scenes / "train.jsonl", "--validation", labels, "--output", bundle]
@@ -56,6 +59,7 @@ def test_the_full_loop(scenes, tmp_path, caplog):
     assert "resuming after epoch" in caplog.text
     assert "caching" not in caplog.text
     assert "does not find person, crate, valve: run the model with --tracks" in caplog.text
+    assert build_bundle(Bundle.open(bundle)) == {"fp32", "fp16"}
 
     output, videos = tmp_path / "run.jsonl", sorted(scenes.glob("test*.mkv"))
     options = "--model", bundle, "--device", "cpu"

@@ -7,17 +7,18 @@ from typing import Any, Literal
 
 import numpy as np
 import onnx
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 
 from hoiedge.bundles.manifest import Resize
 from hoiedge.detection.pose import KEYPOINTS
 from hoiedge.errors import InputError, UsageError
 from hoiedge_export.detectors.wrapped import Size, WrappedDetector
 from hoiedge_export.foreign import Nodes, folded, lengths, read_model, try_out
+from hoiedge_export.onnx_graphs import constants
 
-Layout = Literal["legacy", "raw", "selected"]
-"""`legacy` is [N, 5 + classes] and `raw` [4 + classes, N], both before suppression. `selected` is
-[N, 6], from an end-to-end model or with suppression inside. A pose model's keypoints come last."""
+Layout = Literal["legacy", "raw", "corners", "selected"]
+"""`legacy` is [N, 5 + classes] and `raw` [4 + classes, N], both before suppression. `corners`
+is `raw` with xyxy boxes. `selected` is [N, 6], after it. A pose model's keypoints come last."""
 
 DEFAULT_SIZE = (640, 640)
 _STRIDE = 32
@@ -44,8 +45,13 @@ def load_yolo(path: Path, size: Size | None = None, labels: Sequence[str] = ()) 
             f"{len(names)} classes: [1, 4 + classes, N], [1, N, 5 + classes] or [1, N, 6]"
         )
     pose = (points, depth) == (KEYPOINTS, 3)
-    wrapped = folded(_wrap(model, layout, size, len(names), pose))
     overlap = 1.0 if layout == "selected" else 0.45 if layout == "legacy" else 0.7
+    if layout == "selected" and (cut := _before_suppression(folded(model))):
+        (rows,) = try_out(cut[0], feed, path).values()
+        if rows.shape[:-1] == (1, 4 + len(names) + points * depth):
+            model, overlap = cut
+            layout = "corners" if (rows[0, 2:4] >= rows[0, :2]).all() else "raw"
+    wrapped = folded(_wrap(model, layout, size, len(names), pose))
     return WrappedDetector(wrapped, names, Resize("letterbox", size), 0.15, 0.4, overlap)
 
 
@@ -119,6 +125,27 @@ def _layout(
     return "selected" if "task" in notes and shape[2] == 6 + extra else None
 
 
+def _before_suppression(model: onnx.ModelProto) -> tuple[onnx.ModelProto, float] | None:
+    """The graph up to where Ultralytics' NMS begins, and that NMS's IoU; None if it has none.
+
+    TensorRT-RTX cannot build that part, and the runtime suppresses anyway.
+    """
+    graph = model.graph
+    kinds = [node.op_type for node in graph.node]
+    if not {"NonZero", "NonMaxSuppression"} <= set(kinds):
+        return None
+    makers = {name: node for node in graph.node for name in node.output}
+    node: onnx.NodeProto | None = graph.node[kinds.index("NonZero")]
+    while node and node.op_type != "Transpose":
+        node = makers.get(node.input[0])
+    overlap = constants(graph).get([*graph.node[kinds.index("NonMaxSuppression")].input, ""][3])
+    if node is None or overlap is None:
+        return None
+    graph.value_info.append(helper.make_tensor_value_info(node.input[0], TensorProto.FLOAT, None))
+    front = onnx.utils.Extractor(model).extract_model([graph.input[0].name], node.input[:1])
+    return front, round(numpy_helper.to_array(overlap).item(), 6)
+
+
 def _wrap(
     model: onnx.ModelProto, layout: Layout, size: Size, classes: int, pose: bool
 ) -> onnx.ModelProto:
@@ -130,7 +157,7 @@ def _wrap(
     add("Div", add("Gather", planes, [2, 1, 0], axis=1), 255.0, name=inner.input[0].name)
     graph.node.extend(inner.node)
     rows = add("Squeeze", inner.output[0].name, [0])
-    if layout == "raw":
+    if layout in ("raw", "corners"):
         rows = add("Transpose", rows, perm=[1, 0])
 
     def columns(first: int, count: int) -> str:
@@ -141,8 +168,11 @@ def _wrap(
         best = add("Cast", columns(5, 1), to=TensorProto.INT64)
     else:
         end = classes + (5 if layout == "legacy" else 4)
-        centre, half = columns(0, 2), add("Mul", columns(2, 2), 0.5)
-        corners = add("Concat", add("Sub", centre, half), add("Add", centre, half), axis=1)
+        if layout == "corners":
+            corners = columns(0, 4)
+        else:
+            centre, half = columns(0, 2), add("Mul", columns(2, 2), 0.5)
+            corners = add("Concat", add("Sub", centre, half), add("Add", centre, half), axis=1)
         scores = columns(end - classes, classes)
         best = add("ArgMax", scores, axis=1)
         score = add("GatherElements", scores, best, axis=1)
