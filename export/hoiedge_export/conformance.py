@@ -1,6 +1,7 @@
 """What a graph must avoid for TensorRT, beyond what a current builder would refuse.
 
-Those are the limits of 10.3, the oldest that we support, and of our own back end.
+Those are the limits of 10.3, the oldest that we support, and of our own back end, and what some
+releases build without complaint and then compute wrongly.
 """
 
 from collections.abc import Iterator
@@ -31,6 +32,12 @@ def _faults(model: onnx.ModelProto) -> Iterator[str]:
         yield f"opset {opset} with IR version {model.ir_version}"
     graph, types = model.graph, element_types(model)
     varying = derived_from(graph, (value.name for value in graph.input))
+    summed = [node.input[0] for node in graph.node if node.op_type == "CumSum"]
+    if len(set(summed)) < len(summed):  # NVIDIA/TensorRT#4551
+        yield "two CumSum nodes on one tensor"
+    sampled = {types.get(node.input[0]) for node in graph.node if node.op_type == "GridSample"}
+    if TensorProto.FLOAT in sampled and TensorProto.FLOAT16 in types.values():
+        yield "GridSample in FP32 amid FP16"  # pytorch/TensorRT#4074
     for node in graph.node:
         kind = node.op_type
         if node.domain:

@@ -113,7 +113,7 @@ def write_variants(writer: BundleWriter, role: str, model: onnx.ModelProto) -> l
     """FP16 for the GPUs that can take the graph, then FP32 for those and the CPU."""
     gpus: tuple[Device, ...] = ("cuda", "tensorrt")
     if faults := tensorrt_faults(model):
-        log.warning("the %s will not run on TensorRT, which refuses %s", role, "; ".join(faults))
+        log.warning("the %s will not run on TensorRT, since it has %s", role, "; ".join(faults))
         gpus = ("cuda",)
     return [
         writer.add(role, to_fp16(model), "fp16", gpus),

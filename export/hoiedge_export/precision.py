@@ -57,6 +57,8 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
     for node in graph.node:
         if node.op_type in _HEAVY:
             half = quantised.isdisjoint(node.input)
+        elif node.op_type == "GridSample":  # which TensorRT miscompiles in FP32 amid FP16
+            half = True
         else:
             fits = node.op_type in _BETWEEN and not inner.isdisjoint(node.output)
             half = (fits or node.op_type == "Shape") and not born_half.isdisjoint(node.input)

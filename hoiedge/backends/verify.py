@@ -3,14 +3,16 @@
 import logging
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import cv2
 import numpy as np
+from msgspec import structs
 
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.backends.signature import LEAST, USUAL, Signature
+from hoiedge.backends.signature import USUAL, Signature
 from hoiedge.bundles.manifest import Precision
 from hoiedge.core.arrays import Array, Image
 from hoiedge.core.engine import Engine
@@ -25,6 +27,7 @@ _CEILING = 0.6
 """No allowance goes beyond this: a constant output is not much further off."""
 _SWAPPED = 0.05
 """The share of a ranked output that rounding may replace with other rows."""
+_PICTURE_AXES = ("height", "width", "rows", "columns")
 _FRAME = np.array([640, 480], np.float32)
 
 
@@ -133,17 +136,28 @@ def _matched(found: Mapping[str, Array], expected: Mapping[str, Array]) -> tuple
     return ours[kept], theirs[kept], weights[kept]
 
 
+def _resized(signature: Signature) -> Signature:
+    """With other usual sizes, which show a shape that was baked into the engine.
+
+    Pictures stay of a real size: in a tiny one, rounding alone takes half of the allowance.
+    """
+    sizes = {}
+    for axis, (least, usual, greatest) in signature.graph.dimensions.items():
+        smaller = max(least, usual * 3 // 4) if axis in _PICTURE_AXES else least
+        sizes[axis] = least, smaller if smaller < usual else min(usual + 1, greatest), greatest
+    return replace(signature, graph=structs.replace(signature.graph, dimensions=sizes))
+
+
 def verify(
     engine: Engine, signature: Signature, precision: Precision, source: Path, exact: Path
 ) -> float:
     """The difference between an engine made from `source` and the FP32 graph `exact` on the CPU."""
     on_cpu = cache(CpuEngine)
     worst = 0.0
-    # A second size shows a shape that was baked into the engine.
-    for extent in (USUAL, LEAST) if signature.graph.dimensions else (USUAL,):
-        inputs = probe(signature, extent)
+    for sized in (signature, _resized(signature))[: 1 + bool(signature.graph.dimensions)]:
+        inputs = probe(sized, USUAL)
         expected = on_cpu(exact).run(inputs)
-        if extent == USUAL and not any(values.any() for values in expected.values()):
+        if sized is signature and not any(values.any() for values in expected.values()):
             log.warning(
                 "%s finds nothing in made-up inputs, so its engine is unchecked", source.name
             )

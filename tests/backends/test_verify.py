@@ -1,5 +1,7 @@
 """The check of an engine against its FP32 graph, with detectors that are wrong in one way each."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -98,3 +100,17 @@ def test_a_graph_that_finds_nothing_is_said_to_be_unchecked(check, caplog):
     nothing = {name: 0 * values for name, values in detections("even").items()}
     check(nothing, nothing)
     assert "unchecked" in caplog.text
+
+
+def test_the_second_size_is_a_real_pictures_and_another_count(tmp_path):
+    model = parse("g (float[n, height, width] x) => (float[n, height, width] y) { y = Neg(x) }")
+    (path := tmp_path / "g").write_bytes(model.SerializeToString())
+    graph = Graph((), {"n": (1, 1, 8), "height": (32, 480, 864), "width": (32, 864, 864)})
+    shapes = []
+
+    def run(inputs):
+        shapes.append(inputs["x"].shape)
+        return {"y": -inputs["x"]}
+
+    verify(SimpleNamespace(run=run), Signature.of("g", model, graph), "fp32", path, path)
+    assert shapes == [(1, 480, 864), (2, 360, 648)]

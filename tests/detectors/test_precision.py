@@ -95,9 +95,11 @@ def test_rounding_shows_an_overflow_between_operators():
         ("float[2] x", "t = Cast<to = 11>(x)\n y = Cast<to = 1>(t)", "Cast to DOUBLE"),
         ("float[4] x, int64[2] s", "y = Reshape(x, s)", "depends on an input's values"),
         ("float[1, 1, 2, 2] x", 'y = Resize<mode = "cubic">(x, , twice)', "that mode"),
+        ("float[2, 2, 2] x", "t = CumSum(x, two)\n y = CumSum(x, two)", "two CumSum"),
+        ("float[1, 1, 2, 2] x, float16[1] h", "y = GridSample(x, x)", "GridSample in FP32"),
     ],
 )
-def test_what_tensorrt_10_3_refuses_is_found(inputs, nodes, fault):
+def test_what_some_tensorrt_refuses_or_miscompiles_is_found(inputs, nodes, fault):
     weights = {"twice": np.float32([1, 1, 2, 2]), "two": np.int64(2)}
     model = parse(f"g ({inputs}) => (float[?] y) {{ {nodes} }}", **weights)
     assert any(fault in found for found in tensorrt_faults(model))

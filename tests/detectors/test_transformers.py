@@ -21,13 +21,14 @@ _COMMON = {
     **{"encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32},
     **{"encoder_attention_heads": 2, "decoder_attention_heads": 2},
 }
+_ANY_SIZE = ("Detr", "TableTransformer")
 _HYBRID = {"encoder_in_channels": [32] * 3, "decoder_in_channels": [32] * 3}
 
 
 def configuration(kind):
-    if kind == "Detr":
+    if kind in _ANY_SIZE:
         backbone = transformers.ResNetConfig(**_STAGES, out_indices=[4])
-        return transformers.DetrConfig(backbone_config=backbone, **_COMMON)
+        return getattr(transformers, f"{kind}Config")(backbone_config=backbone, **_COMMON)
     backbone = transformers.RTDetrResNetConfig(**_STAGES, out_indices=[2, 3, 4])
     if kind == "DFine":
         backbone = transformers.HGNetV2Config(
@@ -54,7 +55,7 @@ def seeded(kind, folder):
         if isinstance(layer, torch.nn.Embedding):
             torch.nn.init.normal_(layer.weight)
     support.settle_norms(model, model)
-    if kind == "Detr":
+    if kind in _ANY_SIZE:
         size = {"shortest_edge": SIZE[1], "longest_edge": SIZE[0]}
         processor = transformers.DetrImageProcessor(size=size, image_mean=[0.3, 0.5, 0.7])
     else:
@@ -76,13 +77,13 @@ def their_detections(model, processor, image, threshold):
 
 
 @pytest.mark.builder
-@pytest.mark.parametrize("kind", ["Detr", "RTDetr", "RTDetrV2", "DFine"])
+@pytest.mark.parametrize("kind", [*_ANY_SIZE, "RTDetr", "RTDetrV2", "DFine"])
 def test_decoding_equals_the_post_processor(tmp_path, kind):
     model, processor = seeded(kind, tmp_path)
     candidate = load_detector(tmp_path)
     detector = support.detector_of(candidate, 0.1, overlap=1)
     # At the network's own size, since the two libraries' scaling differs in the last bit.
-    for shape in (SIZE[::-1], SIZE if kind == "Detr" else SIZE[::-1]):
+    for shape in (SIZE[::-1], SIZE if kind in _ANY_SIZE else SIZE[::-1]):
         image = picture(*shape, seed=sum(shape))
         boxes, scores, classes = their_detections(model, processor, image, 0.1)
         support.assert_same(detector(image), boxes, scores, [LABELS[k] for k in classes])

@@ -24,7 +24,7 @@ def without_padding_mask(model: onnx.ModelProto) -> onnx.ModelProto:
         return node is not None and node.name.endswith(("/encoder/Where_1", "/decoder/Where_1"))
 
     for node in graph.node:
-        if node.op_type == "CumSum" and "/position_embedding/" in node.name:
+        if node.op_type == "CumSum" and "/position_embedding" in node.name:
             axis = numpy_helper.to_array(values[node.input[1]]).item()
             counting, numbers = _counting(node, axis)
             nodes += counting

@@ -94,7 +94,7 @@ class TransformersDetector(nn.Module):
         example = torch.zeros(1, height, width, 3, dtype=torch.uint8)
         inputs = {"image": (example, () if size else (None, "height", "width"))}
         model = trace(lean, inputs, dict.fromkeys(OUTPUTS, ()))
-        if self.model.config.model_type == "detr":
+        if any(node.op_type == "CumSum" for node in model.graph.node):  # DETR and its kin
             model = without_padding_mask(model)
         return folded(model) if size else model
 
