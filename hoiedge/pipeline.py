@@ -171,4 +171,5 @@ class Pipeline:
             folder_rate,
             self._threads,
             wait,
+            overlap=self.device != "cpu",
         )

@@ -93,6 +93,11 @@ class Stream:
         if self._events:
             self._events.close()
 
+    def detach_events(self) -> EventTracker:
+        """For a caller that pushes frames ahead of reporting them, and so tracks events itself."""
+        events, self._events = self._events, None
+        return events or EventTracker()
+
     def __enter__(self) -> "Stream":
         return self
 

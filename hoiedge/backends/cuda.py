@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from hoiedge.backends.batching import batching
 from hoiedge.backends.installing import NotInstalled, install
 from hoiedge.backends.onnx_runtime import import_onnxruntime, session_options
 from hoiedge.bundles.manifest import Device, Graph
@@ -51,6 +52,7 @@ class CudaEngine:
             )
         self.inputs = tuple(tensor.name for tensor in self._session.get_inputs())
         self.outputs = tuple(tensor.name for tensor in self._session.get_outputs())
+        self.axes = [t.shape for t in (*self._session.get_inputs(), *self._session.get_outputs())]
         self._resident = resident
         self._handle: Any = onnxruntime.OrtValue
 
@@ -99,4 +101,5 @@ class CudaBackend:
         self._threads = threads
 
     def load(self, path: Path, graph: Graph) -> Engine:
-        return CudaEngine(path, graph.resident, self._threads)
+        engine = CudaEngine(path, graph.resident, self._threads)
+        return batching(engine, graph, engine.axes)

@@ -1,10 +1,13 @@
 """The interface between the runtime and whatever runs its graphs."""
 
 from collections.abc import Mapping
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 Tensor = Any
 """A NumPy array, or a back end's handle on a tensor that stays on its device."""
+REPEATABLE = ContextVar("repeatable", default=True)
+"""Whether this thread's results must be the same to the last bit, whatever else is running."""
 
 
 class Engine(Protocol):

@@ -59,7 +59,7 @@ class Camera:
         self._trust = Trust(self._address.url, certificate)
         self._pace = Pace(_STALL[self._address.kind])
         self._notice_at = time.monotonic() + _NOTICE
-        self._threads = threads
+        self._threads, self._hardware = threads, source.hardware_decoding
         self._inbox = Inbox(wake)
         self._received = 0
         self._origin: float | None = None
@@ -118,7 +118,7 @@ class Camera:
     def _open(self) -> InputContainer:
         start = time.monotonic()
         try:
-            return connect(self._address, self._trust, self._pace)
+            return connect(self._address, self._trust, self._pace, self._hardware)
         except av.FFmpegError as error:
             if time.monotonic() - start >= OPEN_TIMEOUT:
                 fault = "it does not answer"  # FFmpeg calls that invalid data

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import suppress
+from functools import partial
 from typing import SupportsFloat
 from urllib.parse import parse_qsl
 
@@ -19,30 +20,32 @@ _NON_BLOCKING = "+4"
 _SINGLE_CONNECTION = ",".join(av.formats_available - {"hls", "dash", "concat"})
 
 
-def connect(address: Address, trust: Trust, silence: SupportsFloat) -> InputContainer:
+def connect(
+    address: Address, trust: Trust, silence: SupportsFloat, hardware: bool
+) -> InputContainer:
     """A read fails after `silence` seconds."""
-    kind, url, timeout = address.kind, address.url, (OPEN_TIMEOUT, silence)
+    kind, url = address.kind, address.url
+    opened = partial(open_container, hardware=hardware, timeout=(OPEN_TIMEOUT, silence))
     # FFmpeg would otherwise study the stream for five seconds, and hold packets back.
     options = {"fflags": "-genpts", "analyzeduration": "500000", "fpsprobesize": "0"}
     if kind == "v4l2":
         url, _, query = url.partition("?")
         options |= {"fflags": f"-genpts{_NON_BLOCKING}", **dict(parse_qsl(query))}
-        return open_container(url, options, format=kind, timeout=timeout)
+        return opened(url, options, format=kind)
     tls = trust.options()
     if kind == "rtsp":
         options |= {"rtsp_transport": "tcp", "allowed_media_types": "video", "probesize": "32"}
-        return open_container(url, options | tls, format=kind, timeout=timeout)
+        return opened(url, options | tls, format=kind)
     if not trust.encrypted:
-        return open_container(url, options | tls, timeout=timeout)
+        return opened(url, options | tls)
     # FFmpeg fetches the parts of an HLS stream with the password, but without the options for TLS.
     with suppress(av.error.ArgumentError):  # the format is not on the list
         only = {"format_whitelist": _SINGLE_CONNECTION}
-        return open_container(url, options | tls | only, timeout=timeout)
-    return open_container(
+        return opened(url, options | tls | only)
+    return opened(
         url,
         options | {"http_persistent": "0", "http_multiple": "0"},
         format="hls",
-        timeout=timeout,
         io_open=lambda part, _, own: _Download(part, own | tls, silence),
     )
 

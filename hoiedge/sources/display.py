@@ -76,7 +76,7 @@ def deinterlaced(frames: Iterable[av.VideoFrame]) -> Iterator[av.VideoFrame]:
 
 def _is_interlaced(frame: av.VideoFrame) -> bool:
     # An interlaced PNG has the flag too, but its rows were all taken at one time.
-    return frame.interlaced_frame and frame.format.name.startswith(("yuv", "yuyv", "uyvy"))
+    return frame.interlaced_frame and frame.format.name.startswith(("yuv", "yuyv", "uyvy", "nv"))
 
 
 def _filtered(

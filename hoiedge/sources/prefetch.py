@@ -11,6 +11,11 @@ _BYTES_AHEAD = 48 << 20
 _FRAMES_AHEAD = 16
 
 
+def frames_ahead(frame: Frame, sharers: int) -> int:
+    """How many such frames a queue may hold."""
+    return min(_FRAMES_AHEAD, 1 + _BYTES_AHEAD // sharers // math.prod(frame.pixels.shape))
+
+
 def prefetched(
     frames: Generator[Frame, None, None], sharers: int = 1
 ) -> Generator[Frame, None, None]:
@@ -31,7 +36,7 @@ def prefetched(
     pending = deque([decoder.submit(read)])
     try:
         while (frame := pending.popleft().result()) is not None:
-            depth = min(_FRAMES_AHEAD, 1 + _BYTES_AHEAD // sharers // math.prod(frame.pixels.shape))
+            depth = frames_ahead(frame, sharers)
             pending.extend([decoder.submit(read) for _ in range(depth - len(pending))])
             yield frame
             used.append(not isinstance(frame.pixels, LazyImage) or frame.pixels.used)

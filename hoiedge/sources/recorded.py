@@ -16,6 +16,7 @@ from hoiedge.errors import InputError, UsageError
 from hoiedge.sources.address import parse_address
 from hoiedge.sources.display import Upright, deinterlaced
 from hoiedge.sources.folder import folder_frames, list_folder
+from hoiedge.sources.hardware import hardware_decoder
 from hoiedge.sources.stills import HEADER_BYTES, decode_still, still_format
 
 log = logging.getLogger(__name__)
@@ -39,7 +40,10 @@ _TOLERANCE = 0.5
 
 
 def read_frames(
-    source: str | Path, threads: int | None = None, folder_rate: float = FOLDER_RATE
+    source: str | Path,
+    threads: int | None = None,
+    folder_rate: float = FOLDER_RATE,
+    hardware: bool = False,
 ) -> Generator[Frame, None, None]:
     """Every frame, lazily. A source that breaks off raises after its last good frame.
 
@@ -57,7 +61,8 @@ def read_frames(
             if kind := still_format(header):
                 yield Frame(0, 0.0, decode_still(header + file.read(), kind, path))
                 return
-            with _open(path, None if file.seekable() else _Pipe(header, file)) as container:
+            pipe = None if file.seekable() else _Pipe(header, file)
+            with _open(path, pipe, hardware) as container:
                 yield from recorded_frames(container, path, threads)
     except FileNotFoundError as error:
         raise InputError(f"{path} does not exist") from error
@@ -91,8 +96,10 @@ class _Pipe:
 
 
 def open_container(
-    url: str | _Pipe, options: dict[str, str] | None = None, **settings: Any
+    url: str | _Pipe, options: dict[str, str] | None = None, hardware: bool = False, **settings: Any
 ) -> InputContainer:
+    if hardware:
+        settings.update(hwaccel=hardware_decoder())
     if int(av.__version__.split(".")[0]) < 19:  # which Python 3.10 lacks
         # A title that is not in UTF-8 is an error by default, and `options` crash on a format that
         # finds its streams after its header.
@@ -103,10 +110,10 @@ def open_container(
     return container
 
 
-def _open(path: Path, pipe: _Pipe | None) -> InputContainer:
+def _open(path: Path, pipe: _Pipe | None, hardware: bool) -> InputContainer:
     try:
         # The prefix keeps a colon in a name from meaning anything.
-        return open_container(pipe or f"file:{path}", _FILE_OPTIONS)
+        return open_container(pipe or f"file:{path}", _FILE_OPTIONS, hardware)
     except av.FFmpegError as error:
         raise InputError(f"{path} is not a readable video or image: {error.strerror}") from error
 
@@ -130,7 +137,7 @@ def recorded_frames(
 ) -> Generator[Frame, None, None]:
     stream = video_stream(container, name)
     stream.codec_context.thread_type = "AUTO"
-    stream.codec_context.thread_count = threads or 0
+    stream.codec_context.thread_count = 1 if stream.codec_context.is_hwaccel else threads or 0
     upright = Upright(float(stream.sample_aspect_ratio or 1))
     period = 1 / float(stream.guessed_rate or FOLDER_RATE)
     clock = _Clock(period, _LONGEST_GAP if container.format.name in _HEADERLESS else math.inf)

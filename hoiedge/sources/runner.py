@@ -1,10 +1,9 @@
-"""Any number of sources through one pipeline, in turns, on the caller's thread."""
+"""Any number of sources through one pipeline, reported in turns on the caller's thread."""
 
 import logging
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
 from threading import Event
 from time import monotonic
 
@@ -14,8 +13,8 @@ from hoiedge.errors import InputError, UsageError
 from hoiedge.results import Result, Status
 from hoiedge.settings import rate
 from hoiedge.sources.camera import Camera
+from hoiedge.sources.channel import Begun, Channel
 from hoiedge.sources.feeds import FileFeed, PipeFeed
-from hoiedge.sources.meter import Meter
 from hoiedge.sources.prefetch import prefetched
 from hoiedge.sources.recorded import FOLDER_RATE, read_frames
 from hoiedge.sources.source import Source
@@ -28,60 +27,8 @@ _OPEN_FILES = 4
 """More files than this queue up, so that a folder of thousands needs no more memory."""
 _ROUND = 0.1
 """Seconds of a round after which the remaining cameras only have their boxes followed."""
-
-
-class _Channel:
-    """One open source and its state."""
-
-    def __init__(self, source: Source, feed: Camera | FileFeed | PipeFeed, stream: Stream) -> None:
-        self.source, self.feed, self.stream = source, feed, stream
-        self.meter = Meter(stream)
-        self.status = Status("connecting")
-        self.seen = False
-        """Whether it has ever given a frame."""
-        self.served = 0.0
-        """When a live source last had a detection or a keyframe."""
-        assert not isinstance(source.tracks, str | Path)
-        self._tracks = source.tracks
-        self._last: Frame | None = None
-        self._frames = 0
-        """Since the start, or the latest outage."""
-
-    def restart(self) -> None:
-        self._frames = 0
-        self.meter.restart()
-        self.stream.reset()
-
-    def take(self) -> Frame | Status | None:
-        """The feed's next item. At its end, tracks that never met it raise `InputError`."""
-        item = self.feed.take()
-        if self._tracks and isinstance(item, Frame):
-            self._last = item
-        elif self._tracks and self._last and item == Status("ended"):
-            self._tracks.check_end(self._last)
-        return item
-
-    def push(self, frame: Frame, hurried: bool) -> Result:
-        stream = self.stream
-        entities = self._tracks.at(frame) if self._tracks else None
-        if frame.standalone:
-            with stream:  # closing makes events of a single picture's interactions
-                stream.reset()
-                return stream.push(frame.pixels, frame.time, entities)
-        self._frames += 1
-        # The first gap is the source's period and no pause. A camera may open with a burst.
-        if 1 < self._frames <= (2 if frame.captured is None else 4):
-            stream.schedule.note_period(frame.time - stream.schedule.time)
-        if frame.captured is None:
-            return stream.push(frame.pixels, frame.time, entities)
-        defer = hurried and stream.schedule.can_defer(self.meter.offered)
-        before = stream.schedule.detections_due
-        result = stream.push(
-            frame.pixels, frame.time, entities, captured=frame.captured, defer=defer
-        )
-        if result.keyframe or stream.schedule.detections_due > before:
-            self.served = monotonic()
-        return self.meter.measured(result, frame.index)
+_AT_ONCE = 3
+"""On a GPU where frames take longer than that, the cameras that may have more done at a time."""
 
 
 def log_status(name: str, status: Status) -> None:
@@ -97,6 +44,9 @@ class Runner:
     Cameras go first, the one that has waited longest for the detector in front. When a round grows
     long, the rest only have their boxes followed, so that under load every camera's tracks still
     see several frames a second.
+
+    With `overlap`, each source's stream has a thread, and works while others wait for an engine.
+    That is for GPUs: an engine on the CPU leaves no core idle.
     """
 
     def __init__(
@@ -107,6 +57,7 @@ class Runner:
         folder_rate: float | None,
         threads: int | None,
         wait: float,
+        overlap: bool = False,
     ) -> None:
         if not wait >= 0:
             raise UsageError(f"wait must be a number of seconds, or inf, not {wait}")
@@ -118,10 +69,11 @@ class Runner:
         self._folder_rate = rate("folder", folder_rate, FOLDER_RATE)
         self._threads = threads
         self._wait = wait
-        self._channels: list[_Channel] = []
+        self._channels: list[Channel] = []
         self._files = deque(source for source in sources if not (source.address or source.is_pipe))
         self._share = min(len(self._files), _OPEN_FILES)
         self._wake = Event()
+        self._overlap = overlap
         self._stopping = False
 
     def stop(self) -> None:
@@ -145,11 +97,11 @@ class Runner:
                 if source.address:
                     stream = self._new_stream(source)
                     camera = Camera(source, self._wake, self._threads)
-                    self._channels.append(_Channel(source, camera, stream))
+                    self._add(source, camera, stream)
                 elif source.is_pipe:
                     stream = self._new_stream(source)
                     pipe = PipeFeed(FileFeed(self._read(source), source.name), self._wake)
-                    self._channels.append(_Channel(source, pipe, stream))
+                    self._add(source, pipe, stream)
             while (self._channels or self._files) and not self._stopping:
                 self._open_files()
                 self._wake.clear()
@@ -162,37 +114,49 @@ class Runner:
                 for channel in reversed(self._channels):
                     stack.callback(self._change, channel, Status("ended"))
 
+    def _add(self, source: Source, feed: Camera | FileFeed | PipeFeed, stream: Stream) -> None:
+        self._channels.append(Channel(source, feed, stream, self._wake if self._overlap else None))
+
     def _open_files(self) -> None:
-        while (
-            self._files and sum(isinstance(c.feed, FileFeed) for c in self._channels) < _OPEN_FILES
-        ):
+        while self._files and sum(c.is_file for c in self._channels) < _OPEN_FILES:
             source = self._files.popleft()
             feed = FileFeed(prefetched(self._read(source), self._share), source.name)
-            self._channels.append(_Channel(source, feed, self._new_stream(source)))
+            self._add(source, feed, self._new_stream(source))
 
     def _read(self, source: Source) -> Generator[Frame, None, None]:
-        return read_frames(source.location, self._threads, self._folder_rate)
+        return read_frames(
+            source.location, self._threads, self._folder_rate, source.hardware_decoding
+        )
 
     def _round(self) -> Generator[tuple[Pixels, Result], None, bool]:
         """Returns whether any source had anything."""
         start, busy = monotonic(), False
-        for channel in sorted(
-            self._channels, key=lambda c: (isinstance(c.feed, FileFeed), c.served)
-        ):
+        channels = sorted(self._channels, key=lambda c: (c.is_file, c.served))
+        for channel in channels if self._overlap else ():  # all are at work before any is awaited
+            channel.begin(self._is_hurried(channel, start), self._share)
+        for channel in channels:
             if self._stopping:
                 break
-            try:
-                item = channel.take()
-                if isinstance(item, Frame):
-                    channel.seen = True
-                    self._change(channel, Status("running"))
-                    yield item.pixels, channel.push(item, monotonic() - start > _ROUND)
-            except InputError as error:
-                item = Status("failed", str(error))
+            channel.begin(self._is_hurried(channel, start), self._share)
+            if isinstance(item := channel.next(), Begun):
+                channel.seen = True
+                self._change(channel, Status("running"))
+                try:
+                    yield item.frame.pixels, channel.report(item)
+                except InputError as error:
+                    item = Status("failed", str(error))
             if isinstance(item, Status):
                 self._change(channel, item)
             busy |= item is not None
         return busy
+
+    def _is_hurried(self, channel: Channel, round_start: float) -> bool:
+        if not self._overlap:
+            return monotonic() - round_start > _ROUND
+        others = [c for c in self._channels if c is not channel and not c.is_file]
+        # Those at work are ahead of it, and so are those that have been put off for longer.
+        ahead = sum(c.served <= channel.served if c.deferred else c.busy for c in others)
+        return ahead >= _AT_ONCE and any(c.took > _ROUND for c in others)
 
     def _give_up(self) -> None:
         """A mistyped address must not look like work; but beside a working source, keep trying."""
@@ -204,7 +168,7 @@ class Runner:
                 )
                 self._change(channel, Status("failed", reason))
 
-    def _change(self, channel: _Channel, status: Status) -> None:
+    def _change(self, channel: Channel, status: Status) -> None:
         if status == channel.status:
             return
         channel.status = status
@@ -213,6 +177,5 @@ class Runner:
         elif status.state in ("ended", "failed"):
             self._channels.remove(channel)
             self.failures += [status.reason] * (status.state == "failed")
-            with closing(channel.stream):
-                channel.feed.close()
+            channel.close()
         self._on_status(channel.source.name, status)

@@ -26,6 +26,8 @@ class Source:
     tracks: Tracks = field(default=None, repr=False)
     certificate: str | Path | None = None
     """A PEM file to trust in place of the system's roots: the camera's own, or its signer's."""
+    hardware_decoding: bool = False
+    """Whether to decode on an NVIDIA GPU, where FFmpeg can."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.location, str | Path):

@@ -5,10 +5,11 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 
+import cv2
 import numpy as np
 import pytest
 
-from hoiedge import InputError, Pipeline, Source
+from hoiedge import Event, InputError, Pipeline, Source
 from hoiedge.bundles.manifest import DetectorSpec, Resize
 from hoiedge.detection.detector import Detections
 from tests.sources.servers import Riding, Watcher, motion_jpeg, pictures, until, web_server
@@ -22,23 +23,27 @@ class BrightSpots:
 
     def __init__(self, spec, seconds=0):
         self.spec = DetectorSpec("", (), Resize("stretch", (320, 180)), spec.low, spec.high)
-        self._seconds = seconds
+        self._seconds, self._turn = seconds, threading.Lock()
 
     def finish(self, offered, covered, size, weak):
         yield from ()
-        time.sleep(self._seconds)
+        with self._turn:
+            time.sleep(self._seconds)
         boxes = np.array([entity.box for entity in Riding().at(None)], np.float32)
         return Detections(
             boxes + offered["image"][0, 50, 50, 0] / 32, np.ones(2), ("person", "bicycle")
         )
 
 
-@pytest.fixture
-def detecting(pipeline):
+@pytest.fixture(params=["cpu", "cuda"], ids=["in turns", "overlapped"])
+def detecting(request, pipeline):
+    """Only the runner is told that the device is a GPU."""
+
     def make(seconds=0):
         other = Pipeline.__new__(Pipeline)
         detector = BrightSpots(pipeline.models.detector.spec, seconds)
         vars(other).update(vars(pipeline), models=replace(pipeline.models, detector=detector))
+        other.device = request.param
         # A slow detector is to be a load even where the picture stands still.
         other.settings = replace(pipeline.settings, skip_when_static=not seconds)
         return other
@@ -66,15 +71,58 @@ def test_each_of_several_files_gives_what_it_gives_alone(detecting, tmp_path):
     assert threading.active_count() <= before
 
 
-def test_a_failed_source_is_raised_once_the_others_have_ended(pipeline, tmp_path):
+@pytest.mark.parametrize("detecting", ["cuda"], indirect=True)
+def test_overlap_changes_nothing_that_the_caller_sees(detecting, tmp_path):
+    scene = texture(np.random.default_rng(0), 180, 320)
+    clip = write_video(tmp_path / "a.mp4", [np.roll(scene, n, 1) for n in range(25)])
+    photo = tmp_path / "b.png"
+    cv2.imwrite(str(photo), scene)
+    pipeline = detecting()
+
+    def story():
+        told = []
+
+        def tell(*what):
+            told.append((threading.current_thread(), *what))
+
+        sources = [clip, photo, tmp_path / "none.mp4", clip, clip]
+        turns = pipeline.turns(sources, on_start=tell, on_end=tell, on_status=tell)
+        for _, result in turns:
+            tell(result.to_dict())
+            if result.frame == 17:
+                turns.stop()
+        return told
+
+    overlapped = story()
+    assert any(isinstance(entry[1], Event) for entry in overlapped)
+    pipeline.device = "cpu"
+    assert overlapped == story()
+
+
+@pytest.mark.parametrize("detecting", ["cuda"], indirect=True)
+def test_files_go_on_while_anothers_engine_runs(detecting, tmp_path, monkeypatch):
+    pipeline, together = detecting(), threading.Barrier(3, timeout=60)
+    finish = pipeline.models.detector.finish
+
+    def meet(*arguments):
+        together.wait()
+        return finish(*arguments)
+
+    monkeypatch.setattr(pipeline.models.detector, "finish", meet)
+    clip = write_video(tmp_path / "a.mp4", pictures(3))
+    assert len(list(pipeline.frames([clip] * 3))) == 9
+
+
+def test_a_failed_source_is_raised_once_the_others_have_ended(detecting, tmp_path):
+    pipeline = detecting()
     clip, results = write_video(tmp_path / "a.mp4", pictures(10)), []
     with pytest.raises(InputError, match=r"none\.mp4 does not exist"):
         results.extend(pipeline.run([tmp_path / "none.mp4", Source(clip, "door")], Riding()))
     assert [(result.source, result.time) for result in results] == [("door", 0), ("door", 0.5)]
 
 
-def test_leaving_the_loop_ends_the_events(pipeline, tmp_path):
-    started, ended = [], []
+def test_leaving_the_loop_ends_the_events(detecting, tmp_path):
+    pipeline, started, ended = detecting(), [], []
     clip = write_video(tmp_path / "a.mp4", pictures(40))
     results = pipeline.run(clip, Riding(), on_start=started.append, on_end=ended.append)
     next(result for result in results if result.time == 1)

@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 import onnx
 
+from hoiedge.backends.batching import batching
 from hoiedge.backends.onnx_runtime import import_onnxruntime
 from hoiedge.backends.signature import Signature
 from hoiedge.backends.tensorrt.builder import build
@@ -18,6 +19,7 @@ from hoiedge.backends.tensorrt.memory import Pool
 from hoiedge.backends.verify import verify
 from hoiedge.bundles.bundle import intact_beside
 from hoiedge.bundles.manifest import Device, Graph, Variant
+from hoiedge.core.engine import Engine
 from hoiedge.core.files import atomic, cache_folder, cache_lock
 from hoiedge.errors import BundleError, DeviceError
 
@@ -56,8 +58,13 @@ class TensorRtBackend:
         self._gpu, self._pool, self._rebuild = gpu, Pool(gpu), rebuild
         self._retry = retry or rebuild
 
-    def load(self, path: Path, graph: Graph) -> TensorRtEngine:
+    def load(self, path: Path, graph: Graph) -> Engine:
         signature = Signature.of(path.name, onnx.load(path), graph)
+        axes = (signature.inputs | signature.outputs).values()
+        return batching(self._engine(path, signature), graph, axes)
+
+    def _engine(self, path: Path, signature: Signature) -> TensorRtEngine:
+        graph = signature.graph
         variant = next(variant for variant in graph.variants if variant.file == path.name)
         key = hashlib.sha256(
             msgspec.json.encode([variant.sha256, graph.dimensions], order="sorted")
