@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from hoiedge.results import HANDLING_PREDICATES, Entity, Result
+from hoiedge.results import HANDLING_PREDICATES, PERSON, SPATIAL_PREDICATES, Entity, Result
 
 COLUMNS = (
     *("source", "start", "end"),
     *("subject", "subject_label", "predicate", "object", "object_label"),
-    *("score", "horizon", "zones", "captured", "kind"),
+    *("score", "horizon", "zones", "captured", "kind", "subject_zones", "object_zones"),
 )
 _PATIENCE = 1.25
 """Seconds for which an interaction may be missing without ending its event."""
@@ -44,6 +44,9 @@ class Event:
     captured: float | None = None
     """For a live source, `start` in seconds since the Unix epoch."""
     kind: Kind = "interaction"
+    subject_zones: tuple[str, ...] = ()
+    object_zones: tuple[str, ...] = ()
+    """Where each was at the start, so that what is carried off keeps the shelf it came from."""
 
     @property
     def key(self) -> Key:
@@ -61,9 +64,15 @@ class Event:
         return (self.subject, self.object) if self.object else (self.subject,)
 
     @property
+    def is_spatial(self) -> bool:
+        return self.kind == "interaction" and self.predicate in SPATIAL_PREDICATES
+
+    @property
     def text(self) -> str:
         """Such as `person#1 hold cup#4 0.91`."""
         thing = f" {self.object}" if self.object else ""
+        if self.kind == "zone":
+            thing = f" {self.zones[0]}"
         ahead = f" in {self.horizon:g} s" if self.horizon else ""
         return f"{self.subject} {self.predicate}{thing} {self.score:.2f}{ahead}"
 
@@ -77,7 +86,8 @@ class Event:
         what = (self.object.id, self.object.label) if self.object else (None, None)
         rest = round(self.score, 3), self.horizon, list(self.zones)
         captured = self.captured and round(self.captured, 3)
-        return dict(zip(COLUMNS, (*when, *who, *what, *rest, captured, self.kind), strict=True))
+        last = captured, self.kind, list(self.subject_zones), list(self.object_zones)
+        return dict(zip(COLUMNS, (*when, *who, *what, *rest, *last), strict=True))
 
 
 OnEvent = Callable[[Event], object] | None
@@ -107,6 +117,24 @@ def _facts(result: Result) -> Iterator[_Fact]:
             yield _Fact(
                 "interaction", i.subject, i.predicate, i.score, i.zones, i.object, i.horizon
             )
+    for person in (entity for entity in result.entities if entity.label == PERSON):
+        for zone in person.zones:
+            yield _Fact("zone", person, zone, person.score, (zone,))
+        if intent := person.intent:
+            yield _Fact("intent", person, intent.intention, intent.confidence, person.zones)
+
+
+def scores(result: Result) -> dict[Key, float]:
+    """By `Event.key`, the score on this one keyframe."""
+    return {_key(fact)[1:]: fact.score for fact in _facts(result) if fact.kind != "zone"}
+
+
+def _crossing(stay: Event, predicate: str, time: float) -> Event:
+    """The moment at which a stay in a zone began or ended."""
+    captured = stay.captured and stay.captured + time - stay.start
+    return replace(
+        stay, predicate=predicate, start=time, end=time, captured=captured, subject_zones=stay.zones
+    )
 
 
 def _key(fact: _Fact) -> _FactKey:
@@ -128,7 +156,15 @@ class EventTracker:
     A callback that raises keeps no other from being called. The first error is raised afterwards.
     """
 
-    def __init__(self, on_start: OnEvent = None, on_end: OnEvent = None) -> None:
+    def __init__(
+        self,
+        on_start: OnEvent = None,
+        on_end: OnEvent = None,
+        *,
+        zone_events: bool = False,
+        intent_events: bool = False,
+    ) -> None:
+        self._wanted = {"zone": zone_events, "intent": intent_events}
         self._on_start, self._on_end = on_start, on_end
         self._calls: deque[tuple[OnEvent, Event]] = deque()
         self._open: dict[_FactKey, Event] = {}
@@ -140,7 +176,7 @@ class EventTracker:
     @property
     def current(self) -> list[Event]:
         """The events that have started and not ended."""
-        return [event for event in self._open.values() if _has_started(event)]
+        return [e for e in self._open.values() if _has_started(e) and e.kind != "zone"]
 
     def update(self, result: Result) -> None:
         if result.restarted:
@@ -155,7 +191,7 @@ class EventTracker:
         self._call_back()
 
     def _advance(self, result: Result) -> None:
-        present = {_key(fact): fact for fact in _facts(result)}
+        present = {_key(f): f for f in _facts(result) if self._wanted.get(f.kind, True)}
         for key, event in list(self._open.items()):
             missed_twice = key not in present and event.end < self._time
             kind, subject, predicate, thing, _ = key
@@ -165,7 +201,7 @@ class EventTracker:
             if at_once or (missed_twice and result.time - event.end > _PATIENCE):
                 del self._open[key]
                 if _has_started(event):
-                    self._calls.append((self._on_end, event))
+                    self._tell(event, starts=False)
         in_view = {entity.id for entity in result.entities}
         self._labels = {
             id: (label, result.time if id in in_view else seen)
@@ -182,6 +218,8 @@ class EventTracker:
         event = self._open.get(key) or Event(
             *(result.source, now.subject, now.predicate, now.object, now.horizon, time, time, 0, 0),
             kind=now.kind,
+            subject_zones=now.subject.zones,
+            object_zones=now.object.zones if now.object else (),
         )
         count = event.keyframes + 1
         score = event.score + (now.score - event.score) / count
@@ -202,7 +240,7 @@ class EventTracker:
             thing = now.object and self._labelled(now.object, time)
             event = replace(event, subject=self._labelled(now.subject, time), object=thing)
             if not had_started:
-                self._calls.append((self._on_start, event))
+                self._tell(event, starts=True)
         self._open[key] = event
 
     def _labelled(self, entity: Entity, time: float) -> Entity:
@@ -212,10 +250,18 @@ class EventTracker:
         for event in self._open.values():
             # A picture on its own has no second keyframe to wait for.
             if self._keyframes == 1 and not _has_started(event):
-                self._calls.append((self._on_start, event))
+                self._tell(event, starts=True)
             if self._keyframes == 1 or _has_started(event):
-                self._calls.append((self._on_end, event))
+                self._tell(event, starts=False)
         self._open, self._labels, self._keyframes = {}, {}, 0
+
+    def _tell(self, event: Event, starts: bool) -> None:
+        if event.kind == "zone":
+            moment = ("enter", event.start) if starts else ("leave", event.end)
+            crossing = _crossing(event, *moment)
+            self._calls += [(self._on_start, crossing), (self._on_end, crossing)]
+        else:
+            self._calls.append((self._on_start if starts else self._on_end, event))
 
     def _call_back(self) -> None:
         errors = []

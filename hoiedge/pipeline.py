@@ -10,6 +10,7 @@ import cv2
 
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.select import open_backend
+from hoiedge.bundles.bundle import Bundle
 from hoiedge.bundles.starter import open_model
 from hoiedge.core.arrays import Image
 from hoiedge.detection.detector import Detector
@@ -64,19 +65,25 @@ class Pipeline:
         intent: str | Path | None = None,
         zones_only: bool = False,
         incremental: bool = True,
+        exclude: Iterable[str] | None = None,
+        zone_events: bool = False,
+        intent_events: bool = False,
+        share: "Pipeline | None" = None,
         allow_seeded: bool = False,
     ) -> None:
+        if intent_events and not intent:
+            raise UsageError("intent events need an intent model")
         if threads is not None:
             if threads < 1:
                 raise UsageError(f"threads must be at least 1, not {threads}")
             cv2.setNumThreads(threads)
-        self.bundle = open_model(model)
+        self.bundle: Bundle = share.bundle if share else open_model(model)
         manifest = self.bundle.manifest
         if manifest.weights == "seeded" and not allow_seeded:
             raise BundleError(
                 f"{model} has seeded weights, which serve only for timing; export trained ones"
             )
-        backend = open_backend(device, threads, manifest)
+        backend = share.engines.backend if share else open_backend(device, threads, manifest)
         choices = (
             classes,
             predicates,
@@ -86,10 +93,13 @@ class Pipeline:
             keyframe_rate,
             zones_only,
             incremental,
+            exclude,
+            zone_events,
+            intent_events,
         )
         settings = Settings.resolve(manifest, backend.device, *choices)
         spec = sized(manifest.detector, detector_size)
-        self.engines = Engines(self.bundle, backend, precision)
+        self.engines: Engines = share.engines if share else Engines(self.bundle, backend, precision)
         # Where `auto` had to move the detector off the GPU, its rate must be the CPU's.
         self.device = self.engines.slowest(spec.roles if spec else ())
         rate = Settings.resolve(manifest, self.device, *choices).detector_rate
@@ -158,15 +168,20 @@ class Pipeline:
         on_end: OnEvent = None,
         on_status: Callable[[str, Status], object] | None = None,
         wait: float = WAIT,
+        new_stream: Callable[[Source], Stream] | None = None,
     ) -> Runner:
         """As `frames`, but it has a `stop` for other threads, and only lists its `failures`.
 
         `on_status` gets a source's name and each change of its state; without it, outages are
         logged. If no source works after `wait` seconds, those that never have are given up.
+        `new_stream` makes each source's stream, with its callbacks, in place of `stream`.
         """
         return Runner(
             as_sources(source, tracks),
-            lambda one: self.stream(one.name, zones=one.zones, on_start=on_start, on_end=on_end),
+            new_stream
+            or (
+                lambda one: self.stream(one.name, zones=one.zones, on_start=on_start, on_end=on_end)
+            ),
             on_status,
             folder_rate,
             self._threads,

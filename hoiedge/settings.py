@@ -34,6 +34,8 @@ class Settings:
     """Whether frames may go unseen while nobody is there, and backbones run on changes alone."""
     tiled: bool = False
     """The latter of those two. A GPU does better on whole pictures of one size."""
+    zone_events: bool = False
+    intent_events: bool = False
 
     @classmethod
     def resolve(
@@ -48,6 +50,9 @@ class Settings:
         keyframe_rate: float | None,
         zones_only: bool = False,
         incremental: bool = True,
+        exclude: Iterable[str] | None = None,
+        zone_events: bool = False,
+        intent_events: bool = False,
     ) -> "Settings":
         relations = manifest.relations
         detected = manifest.detector.labels if manifest.detector else ()
@@ -71,6 +76,11 @@ class Settings:
         asked = known_predicates if predicates is None else predicates
         if not (chosen_predicates := _choose("predicate", asked, known_predicates)):
             raise UsageError("the list of predicates is empty; name some, or leave it out for all")
+        if not (
+            chosen_predicates := chosen_predicates
+            - _choose("predicate", exclude or (), known_predicates)
+        ):
+            raise UsageError("every predicate is excluded")
         return cls(
             classes,
             chosen_predicates,
@@ -82,6 +92,8 @@ class Settings:
             skip_when_static=incremental and detector_rate is None,
             incremental=incremental,
             tiled=incremental and device == "cpu",
+            zone_events=zone_events,
+            intent_events=intent_events,
         )
 
 

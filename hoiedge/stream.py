@@ -54,10 +54,13 @@ class Stream:
         self.zones = checked_zones(zones)
         if settings.zones_only and not self.zones:
             raise UsageError(f"only what happens in zones is to be reported, but {name} has none")
+        if settings.zone_events and not self.zones:
+            raise UsageError(f"entering and leaving zones is to be reported, but {name} has none")
         self.schedule = Schedule(settings)
         self.stopwatch = Stopwatch()
         self._models = models
-        self._events = EventTracker(on_start, on_end) if on_start or on_end else None
+        kinds = {"zone_events": settings.zone_events, "intent_events": settings.intent_events}
+        self._events = EventTracker(on_start, on_end, **kinds) if on_start or on_end else None
         self._detected = None
         if models.detector:
             self._detected = DetectedTracks(

@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from hoiedge import Entity, EventTracker, Interaction, Result
+from hoiedge import Entity, EventTracker, Intent, Interaction, Result
 
 PERSON, CUP = Entity(1, "person", (0, 0, 9, 9)), Entity(2, "cup", (0, 0, 2, 2))
 
@@ -135,3 +135,49 @@ def test_repeated_grasps_are_events_of_their_own():
 def test_an_id_has_one_class_in_all_its_events():
     found = events_of("hold:bottle", "hold:bottle", *[""] * 5, "pour", "pour")
     assert [event[2:] for event in found] == [("hold", "bottle"), ("pour", "bottle")]
+
+
+def people_events(people, **kinds):
+    started, ended = [], []
+    tracker = EventTracker(started.append, ended.append, **kinds)
+    for k, person in enumerate(people):
+        entities = person, replace(CUP, zones=("a",))
+        tracker.update(Result("a", k, k / 2, (9, 9), entities, captured=100 + k / 2))
+    tracker.close()
+    assert [event.key for event in started] == [event.key for event in ended]
+    assert all(event.object is None and event.captured == 100 + event.start for event in ended)
+    return ended
+
+
+def test_a_person_enters_and_leaves_zones_and_a_wobble_on_the_border_does_not_count():
+    path = [replace(PERSON, zones=tuple(mark.strip("."))) for mark in ".a...aa.abbbbb"]
+    assert people_events(path) == []
+    found = people_events(path, zone_events=True)
+    assert [(e.predicate, *e.zones, e.start, e.end) for e in found] == [
+        ("enter", "a", 2.5, 2.5),
+        ("enter", "b", 4.5, 4.5),
+        ("leave", "a", 4, 4),
+        ("leave", "b", 6.5, 6.5),
+    ]
+    assert found[0].text == "person#1 enter a 1.00"
+
+
+def test_each_intention_is_an_event():
+    intents = [Intent(name, "tea", 0.9) for name in ["reach"] * 3 + ["pour"] * 4]
+    people = [replace(PERSON, intent=intent) for intent in [None, *intents]]
+    assert people_events(people) == []
+    found = [
+        (e.kind, e.predicate, e.start, e.end) for e in people_events(people, intent_events=True)
+    ]
+    assert found == [("intent", "reach", 0.5, 1.5), ("intent", "pour", 2, 3.5)]
+
+
+def test_what_is_carried_off_keeps_the_zone_that_it_came_from():
+    ended, person = [], replace(PERSON, zones=("aisle",))
+    tracker = EventTracker(on_end=ended.append)
+    for time, zone in enumerate(["shelf", "cart", "cart"]):
+        tracker.update(keyframe(time, Interaction(person, "hold", replace(CUP, zones=(zone,)), 1)))
+    tracker.close()
+    (row,) = (event.to_dict() for event in ended)
+    assert (row["subject_zones"], row["object_zones"]) == (["aisle"], ["shelf"])
+    assert row["zones"] == ["aisle", "cart", "shelf"]

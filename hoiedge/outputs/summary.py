@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from hoiedge.events import Event
-from hoiedge.results import SPATIAL_PREDICATES, Result
+from hoiedge.results import Result
 
 _ROWS = 20
 _SPATIAL_ROWS = 5
@@ -18,8 +18,9 @@ _MAX_LABELS = 10_000
 class Summary:
     """Keeps only the events that it will show: the longest and surest of each kind."""
 
-    def __init__(self, source: str) -> None:
-        self._source = source
+    def __init__(self, source: str, spatial: bool = False) -> None:
+        """Unless `spatial` asks for them, spatial events are shown only if there are no others."""
+        self._source, self._spatial = source, spatial
         self._count = self._interactions = 0
         self._labels: dict[int, str] = {}
         """The latest for each ID, since the tracker may change its mind between two events."""
@@ -34,13 +35,7 @@ class Summary:
         self._count += 1
         for entity in event.entities:
             self._labels.setdefault(entity.id, entity.label)
-        kind = (
-            "ahead"
-            if event.horizon
-            else "spatial"
-            if event.predicate in SPATIAL_PREDICATES
-            else "now"
-        )
+        kind = "spatial" if event.is_spatial else "ahead" if event.horizon else "now"
         heapq.heappush(self._best[kind], (event.keyframes * event.score, -self._count, event))
         if len(self._best[kind]) > (_SPATIAL_ROWS if kind == "spatial" else _ROWS):
             heapq.heappop(self._best[kind])
@@ -75,13 +70,16 @@ class Summary:
             return
         console.print(Text(self._source, "bold"))
         now, spatial, ahead = ([item[2] for item in best] for best in self._best.values())
+        if (now or ahead) and not self._spatial:
+            spatial = []
         if now or spatial:
             console.print(_table("does", [now, spatial], self._labels))
         if ahead:
             console.print(_table("is about to", [ahead], self._labels))
         if rest := self._count - len(now + spatial + ahead):
             console.print(
-                f"and {rest} shorter events; --events FILE lists them all", highlight=False
+                f"and {rest} shorter or spatial events; --events FILE lists them all",
+                highlight=False,
             )
 
 
@@ -95,6 +93,13 @@ def _table(verb: str, sections: list[list[Event]], labels: dict[int, str]) -> Ta
         for e in sorted(events, key=lambda e: (e.start, [x.id for x in e.entities], -e.score)):
             does = f"{e.predicate} in {e.horizon:g} s" if e.horizon else e.predicate
             who, *what = (f"{labels[one.id]}#{one.id}" for one in e.entities)
-            cells = f"{e.start:.1f}", f"{e.end:.1f}", who, does, "".join(what), f"{e.score:.2f}"
+            cells = (
+                f"{e.start:.1f}",
+                f"{e.end:.1f}",
+                who,
+                does,
+                ", ".join(e.zones if e.kind == "zone" else what),
+                f"{e.score:.2f}",
+            )
             table.add_row(*map(Text, cells))
     return table

@@ -46,7 +46,7 @@ def test_every_output_at_once(tmp_path, clip, tracks):
         "run", clip, "--tracks", tracks, "--output", output, "--events", events, "--video", video
     )
     assert run.returncode == 0, run.stderr
-    assert "ride" in run.stdout and "=1+[/b]#3" in run.stdout
+    assert "ride" in run.stdout and "next_to" not in run.stdout
     lines = read_lines(output)
     assert [(line["frame"], line["time"]) for line in lines] == [(5 * k, k / 2) for k in range(6)]
     assert lines[0]["size"] == [320, 180] and lines[0]["source"] == str(clip)

@@ -6,9 +6,9 @@ from hoiedge.outputs.summary import Summary
 PERSON = Entity(1, "person", (0, 0, 9, 9))
 
 
-def table(*keyframes):
+def table(*keyframes, spatial=False):
     """Each keyframe is the label of object 4 and what is done to it."""
-    summary, console = Summary("a"), Console(width=200)
+    summary, console = Summary("a", spatial), Console(width=200)
     tracker = EventTracker(on_end=summary.add)
     for time, (label, *verbs) in enumerate(keyframes):
         thing = Entity(4, label, (0, 0, 2, 2))
@@ -41,3 +41,10 @@ def test_an_event_without_an_object_is_shown_and_has_empty_cells():
     assert captured.get().split()[-6:] == ["1.0", "2.0", "person#1", "waving", "[b]", "0.80"]
     assert str(event) == "1.0-2.0 s: person#1 waving [b] 0.80"
     assert [event.to_dict()[name] for name in ("object", "object_label")] == [None, None]
+
+
+def test_spatial_events_are_shown_only_if_asked_for_or_alone():
+    both = [("=1+[/b]", "hold", "next_to")] * 2
+    assert "next_to" not in table(*both) and "=1+[/b]#4" in table(*both)
+    assert "next_to" in table(*both, spatial=True)
+    assert "next_to" in table(*[("cup", "next_to")] * 2)
