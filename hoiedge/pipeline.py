@@ -25,7 +25,7 @@ from hoiedge.relations.objects import AppearanceModels
 from hoiedge.results import Result, Status
 from hoiedge.settings import Settings, sized
 from hoiedge.sources.runner import WAIT, Runner
-from hoiedge.sources.source import Sources, Tracks, as_sources
+from hoiedge.sources.source import Source, Sources, Tracks, as_sources
 from hoiedge.stream import Models, Stream
 from hoiedge.zones import Zone
 

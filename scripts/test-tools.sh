@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the programs that the tests need, where they are missing: MediaMTX, Mosquitto, Chromium,
-# GStreamer with its Python binding, and a compiler and an emulator for aarch64. What cannot be
-# installed is only reported: its tests then skip, or under .ci/run fail.
+# systemd, GStreamer with its Python binding, and a compiler and an emulator for aarch64. What cannot
+# be installed is only reported: its tests then skip, or under .ci/run fail.
 #
 # usage: scripts/test-tools.sh [VENV]
 set -euo pipefail
@@ -17,6 +17,7 @@ lacking() { echo "test-tools: $1; the tests that need it cannot run" >&2; }
 wanted=(gir1.2-gst-plugins-base-1.0 gstreamer1.0-plugins-base)
 has mosquitto || wanted+=(mosquitto)
 has chromium && has chromedriver || wanted+=(chromium chromium-driver)
+has systemd-analyze || wanted+=(systemd)
 has aarch64-linux-gnu-gcc || wanted+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
 has qemu-aarch64 || wanted+=(qemu-user)
 has_gi || wanted+=(libgirepository1.0-dev libcairo2-dev pkg-config)

@@ -61,7 +61,7 @@ def missing_names(text: str) -> list[str]:
             resolve_name(name)
         except (ImportError, AttributeError):
             missing.append(name)
-    return [name for name in missing if name != "hoiedge.hpp"]
+    return [name for name in missing if name not in ("hoiedge.hpp", "hoiedge.service")]
 
 
 @pytest.mark.parametrize("page", [*MANUAL, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)

@@ -17,6 +17,8 @@ Labels = Annotated[
     ),
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files, whatever they hold.")]
+ADDRESS_OPTIONS = ("mqtt", "webhook")
+"""The options of `run` whose values are addresses."""
 
 
 def _items(text: str) -> list[str]:

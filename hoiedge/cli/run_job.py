@@ -3,118 +3,72 @@
 import logging
 import math
 import signal
-from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
 from time import monotonic, perf_counter
-from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
-from hoiedge.errors import HoiEdgeError, InputError, UsageError
-from hoiedge.events import Event
-from hoiedge.outputs.preview.board import Tile
-from hoiedge.outputs.preview.server import PreviewServer
-from hoiedge.outputs.recorder import Recorder, Targets
-from hoiedge.pipeline import Pipeline
+from hoiedge.cli.run_plan import Plan
+from hoiedge.errors import HoiEdgeError
+from hoiedge.outputs.recorder import Recorder
 from hoiedge.results import Result, Status
 from hoiedge.settings import rate
 from hoiedge.sources.recorded import FOLDER_RATE
 from hoiedge.sources.runner import Runner, log_status
-from hoiedge.sources.source import Source, as_sources
-from hoiedge.zones import read_zones
+from hoiedge.sources.source import Source
+from hoiedge.stream import Stream
 
 log = logging.getLogger(__name__)
-
-Value = TypeVar("Value")
 
 _GRACE = 5.0
 """Seconds after a signal in which another one changes nothing."""
 
 
-def gather(
-    locations: Sequence[str],
-    names: Sequence[str],
-    zones: Sequence[Path],
-    certificates: Sequence[str],
-    tracks: Path | None,
-) -> list[Source]:
-    count = len(locations)
-    if len(names) not in (0, count):
-        raise UsageError(f"give --name once for each source: {count}, not {len(names)}")
-    sources = map(
-        Source,
-        locations,
-        names or [""] * count,
-        _for_each("--zones", [read_zones(path) for path in zones] or [()], count),
-        [None] * count,
-        _for_each("--certificate", certificates or [""], count),
-    )
-    return as_sources(sources, tracks)
-
-
-def _for_each(option: str, values: Sequence[Value], count: int) -> list[Value]:
-    """One value serves every source; several are taken in the sources' order."""
-    if len(values) not in (1, count):
-        raise UsageError(f"give {option} once, or once for each of the {count} sources")
-    return list(values) * (count // len(values))
-
-
 class RunJob(ExitStack):
-    """Making one checks the inputs and outputs, before any model is loaded or any file touched."""
-
-    def __init__(
-        self,
-        sources: Sequence[Source],
-        targets: Targets,
-        folder_rate: float | None,
-        threads: int | None,
-    ) -> None:
+    def __init__(self, plan: Plan) -> None:
         super().__init__()
-        self._sources = sources
-        self._folder_rate = rate("folder", folder_rate, FOLDER_RATE)
-        self._recorder = Recorder(targets, sources, threads)
-        self._tiles = {source.name: Tile(source, targets.footage) for source in sources}
+        self._plan, self._sources = plan, plan.sources
+        self._folder_rate = rate("folder", plan.options.folder_rate, FOLDER_RATE)
         self._latest: dict[str, tuple[int, float]] = {}
         self._live: set[str] = set()
-        self._unfinished = {source.name for source in sources}
+        self._unfinished = {source.name for source in plan.sources}
         self._signal = 0
-        for source in sources:
-            # Not opened here, since a pipe can be read only once.
-            if source.address is None and not Path(source.location).exists():
-                raise InputError(f"{source.public_location} does not exist")
-        self._preview = None
-        if targets.preview:
-            server = PreviewServer(targets.preview, list(self._tiles.values()))
-            self._preview = self.enter_context(closing(server))
+        recorder = Recorder(plan.targets, plan.sources, plan.options.threads, plan.spatial)
+        self._recorder = self.enter_context(recorder)
 
-    def run(self, pipeline: Pipeline, wait: float) -> int:
+    def run(self) -> int:
         """Returns the exit status. A source that breaks does not stop the others."""
+        pipelines, recorder = self._plan.load(), self._recorder
+
+        def new_stream(source: Source) -> Stream:
+            stream = pipelines[source.name].stream(
+                source.name, zones=source.zones, on_start=recorder.started, on_end=recorder.ended
+            )
+            recorder.watch(stream)
+            return stream
+
+        pipeline = next(iter(pipelines.values()))
         runner = pipeline.turns(
             self._sources,
             folder_rate=self._folder_rate,
-            on_start=self._started,
-            on_end=self._ended,
             on_status=self._changed,
-            wait=wait,
+            wait=self._plan.options.wait,
+            new_stream=new_stream,
         )
         self._stop_on_signals(runner)
         log.info("running %s on %s", pipeline.bundle.manifest.name, pipeline.device)
-        if self._preview:
-            self._preview.start()
-            log.info("preview at %s", self._preview.url)
+        recorder.start()
         start = perf_counter()
         # Lines that are printed for a camera would tear a spinner.
         silent = any(source.address for source in self._sources)
         with (
-            self._recorder,
+            recorder,
             closing(runner.lazily()) as frames,
             Console(stderr=True, quiet=silent).status("", refresh_per_second=4) as spinner,
         ):
             for pixels, result in frames:
-                self._recorder.record(pixels, result)
-                self._tiles[result.source].show(pixels, result)
+                recorder.frame(pixels, result)
                 self._count(result)
                 if result.keyframe:
                     spinner.update(Text(f"{result.source}: {result.time:.0f} s"))
@@ -142,25 +96,15 @@ class RunJob(ExitStack):
                 signal.signal(number, stop)
                 self.callback(signal.signal, number, signal.SIG_IGN)  # only the exit remains
 
-    def _started(self, event: Event) -> None:
-        self._recorder.started(event)
-        self._tiles[event.source].started(event)
-
-    def _ended(self, event: Event) -> None:
-        self._recorder.ended(event)
-        self._tiles[event.source].ended(event)
-
     def _changed(self, name: str, status: Status) -> None:
         log_status(name, status)
-        self._tiles[name].change(status)
+        self._recorder.changed(name, status)
         if status.state in ("lost", "connecting"):
             self._live.add(name)
         elif status.state == "running" and name in self._live:
             log.info("%s: connected", name)
-        elif status.state in ("ended", "failed"):
-            self._recorder.finish(name)
-            if not self._signal:
-                self._unfinished.discard(name)
+        elif status.state in ("ended", "failed") and not self._signal:
+            self._unfinished.discard(name)
         if status.state == "failed":
             kept = "; the results up to there are kept" if name in self._latest else ""
             log.error("error: %s%s", status.reason, kept)

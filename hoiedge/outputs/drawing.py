@@ -1,5 +1,6 @@
 """A result drawn over its frame. In a crowd, what matters most gets the room for a label."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -26,10 +27,15 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def draw(image: Image, result: Result, zones: Sequence[Zone] = (), footage: bool = True) -> Image:
-    """A copy of `image` with boxes, gaze arrows, and a labelled link per interacting pair."""
-    canvas = _Canvas(image.copy() if footage else np.full_like(image, 32))
-    outlines = [zone.outline(result.size).round().astype(np.int32) for zone in zones]
-    cv2.polylines(canvas.image, outlines, True, _ZONE, canvas.stroke, cv2.LINE_AA)
+    """A copy of `image` with boxes, gaze arrows, and a labelled link per interacting pair.
+
+    The image may be the result's frame at another scale.
+    """
+    scale = image.shape[1] / result.size[0]
+    canvas = _Canvas(image.copy() if footage else np.full_like(image, 32), scale)
+    outlines = [zone.outline(result.size) for zone in zones]
+    edges = [(outline * scale).round().astype(np.int32) for outline in outlines]
+    cv2.polylines(canvas.image, edges, True, _ZONE, canvas.stroke, cv2.LINE_AA)
     links = _links(result.interactions)
     active = {entity.id for link in links for entity in (link[0].subject, link[0].object)}
     for entity in result.entities:
@@ -108,41 +114,44 @@ def _draw_body(canvas: "_Canvas", entity: Entity) -> None:
                 canvas.arrow(centre, gaze.point, colour)
 
 
-def _pixel(point: Point) -> tuple[int, int]:
-    return round(point[0]), round(point[1])
-
-
 class _Canvas:
-    def __init__(self, image: Image) -> None:
-        self.image = image
+    def __init__(self, image: Image, scale: float) -> None:
+        self.image, self._scale = image, scale
         unit = max(image.shape[:2]) / 1280
         self.stroke = max(1, round(2 * unit))
         self._text_scale = max(0.4, 0.6 * unit)
         self._labels: list[tuple[int, int, int, int]] = []
 
+    def _pixel(self, point: Point) -> tuple[int, int]:
+        return round(point[0] * self._scale), round(point[1] * self._scale)
+
     def box(self, box: Box, colour: Colour, bold: bool) -> None:
         stroke = max(2, self.stroke) if bold else max(1, self.stroke // 2)
-        cv2.rectangle(self.image, _pixel(box[:2]), _pixel(box[2:]), colour, stroke)
+        cv2.rectangle(self.image, self._pixel(box[:2]), self._pixel(box[2:]), colour, stroke)
 
     def dot(self, point: Point, colour: Colour) -> None:
-        cv2.circle(self.image, _pixel(point), 2 * self.stroke + 1, colour, -1, cv2.LINE_AA)
+        cv2.circle(self.image, self._pixel(point), 2 * self.stroke + 1, colour, -1, cv2.LINE_AA)
 
     def ring(self, centre: Point, radius: float, colour: Colour) -> None:
-        pixels = max(3 * self.stroke, round(radius))
-        cv2.circle(self.image, _pixel(centre), pixels, colour, self.stroke, cv2.LINE_AA)
+        pixels = max(3 * self.stroke, round(radius * self._scale))
+        cv2.circle(self.image, self._pixel(centre), pixels, colour, self.stroke, cv2.LINE_AA)
 
     def line(self, start: Point, end: Point, colour: Colour, dashed: bool) -> None:
-        points = np.linspace(start, end, 12 if dashed else 2).round().astype(np.int32)
+        points = (
+            np.linspace(self._pixel(start), self._pixel(end), 12 if dashed else 2)
+            .round()
+            .astype(np.int32)
+        )
         cv2.polylines(
             self.image, list(points.reshape(-1, 2, 2)), False, colour, self.stroke, cv2.LINE_AA
         )
         self.dot(end, colour)
 
     def arrow(self, start: Point, end: Point, colour: Colour) -> None:
-        tip = min(0.4, 8 * self.stroke / max(1.0, float(np.hypot(*np.subtract(end, start)))))
+        tip = min(0.4, 8 * self.stroke / max(1.0, self._scale * math.dist(start, end)))
         for shade, stroke in ((_INK, self.stroke + 2), (colour, self.stroke)):
             cv2.arrowedLine(
-                self.image, _pixel(start), _pixel(end), shade, stroke, cv2.LINE_AA, 0, tip
+                self.image, self._pixel(start), self._pixel(end), shade, stroke, cv2.LINE_AA, 0, tip
             )
 
     def label(self, text: str, place: Point, colour: Colour, centred: bool = False) -> None:
@@ -151,7 +160,7 @@ class _Canvas:
         (width, height), _ = cv2.getTextSize(text, _FONT, self._text_scale, weight)
         margin = height // 4 + 1
         width, height = width + 2 * margin, height + 2 * margin
-        x, y = _pixel(place)
+        x, y = self._pixel(place)
         left = max(0, min(x - centred * width // 2, self.image.shape[1] - width))
         # A name must touch its box; a caption can slide along its link.
         for step in (-1, 0, 1, -2, 2) if centred else (-1, 0):

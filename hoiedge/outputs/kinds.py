@@ -12,8 +12,18 @@ import cv2
 from hoiedge.events import COLUMNS
 from hoiedge.sources.recorded import open_container
 
+ROW_COLUMNS = ("id", "snapshot", "clip")
+"""What the command adds to an event's own columns."""
+LIVE_COLUMNS = ("cut_off", "run")
+"""And then, for a camera."""
+EVENT_ID = "e[0-9a-f]{16}"
+"""The letter keeps a spreadsheet from taking it for a number."""
 VIDEO_TAG = "hoiedge"
 """A video's comment. For a camera, the run follows it."""
+JPEG_TAG = b"\xff\xfe\x00\x09hoiedge"
+"""A comment segment, which follows the JFIF header."""
+JFIF_HEADER = 20
+"""Bytes."""
 _PNG_TAG = b"tEXtSoftware\0hoiedge"
 _SOURCE = rb'\A\{"source":"(?:[^"\\\n]|\\.)*",'
 _NUMBER = rb"[-+.\de]+"
@@ -75,7 +85,7 @@ def _is_timeline(path: Path) -> bool:
 
 
 _CAMERA_ROW = _has(rb'"captured":\d|"run":"')
-_COLUMN = "|".join([*COLUMNS, "run"]).encode()
+_COLUMN = "|".join([*COLUMNS, *ROW_COLUMNS, *LIVE_COLUMNS]).encode()
 
 RESULTS = Kind(
     "a file of result lines",
@@ -97,6 +107,8 @@ VIDEO = Kind(
     lambda path: _video_tag(path) is not None,
     lambda path: _video_tag(path) != VIDEO_TAG,
 )
+SNAPSHOT = Kind("a snapshot", _has(rb"\A(?s:.{%d})" % JFIF_HEADER + re.escape(JPEG_TAG)))
+REPORT = Kind("a report", _has(rb'\A(?s:<!doctype html>.{,200})"generator" content="hoiedge"'))
 INTENT_LINES = Kind("a file of intents", _has(rb'\A\{"time":%s,"intent":' % _NUMBER))
 INTENT_MODEL = Kind("an intent model", _has(rb'\A\{"intent_format":\d'))
 TIMELINE = Kind("a timeline", _is_timeline)

@@ -37,6 +37,17 @@ def check_outputs(
             _check_content(path, kind, append)
 
 
+def check_folder(folder: Path, inputs: Sequence[Path]) -> None:
+    """For many files. It is made when the first of them is written."""
+    if any(_same(folder, other) for other in inputs):
+        raise UsageError(f"{folder} is also an input; name another folder")
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not nearest.is_dir():
+        raise OutputError(f"cannot write to {folder}: {nearest} is not a folder")
+    if not os.access(nearest, os.W_OK):
+        raise OutputError(f"cannot write to {folder}: permission denied")
+
+
 def has_content(path: Path) -> bool:
     """False of a pipe or a terminal, which must not be read."""
     return path != STDOUT and path.is_file() and path.stat().st_size > 0

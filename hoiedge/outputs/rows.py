@@ -5,6 +5,7 @@ import io
 import mmap
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from datetime import datetime, timezone
 from pathlib import Path
 from uuid import uuid4
@@ -14,6 +15,8 @@ import msgspec
 from hoiedge.core.files import atomic
 from hoiedge.outputs.paths import has_content, writing
 from hoiedge.outputs.sink import Sink
+
+RUN_NAME = r"\d{8}T\d{6}Z-[0-9a-f]{6}"
 
 
 def new_run() -> str:
@@ -27,6 +30,10 @@ class JsonLinesWriter:
             with writing(path):
                 self._prepare(path)
         self._sink = Sink(path, append)
+
+    @property
+    def size(self) -> int:
+        return self._sink.size
 
     def write(self, row: Mapping[str, object]) -> None:
         self._sink.put(msgspec.json.encode(row) + b"\n")
@@ -56,13 +63,15 @@ class JsonLinesWriter:
 class CsvWriter(JsonLinesWriter):
     def __init__(self, path: Path, columns: Sequence[str], append: bool = False) -> None:
         self._columns = list(columns)
-        has_header = append and has_content(path)
         super().__init__(path, append)
-        if not has_header:
-            self._put(columns)
+        if not self.size:
+            with ExitStack() as on_failure:
+                on_failure.callback(self.close)
+                self._put(columns)
+                on_failure.pop_all()
 
     def write(self, row: Mapping[str, object]) -> None:
-        self._put(row[column] for column in self._columns)
+        self._put(row.get(column) for column in self._columns)
 
     def _put(self, cells: Iterable[object]) -> None:
         line = io.StringIO()

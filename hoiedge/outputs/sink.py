@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from hoiedge.outputs.paths import STDOUT, writing
+from hoiedge.outputs.paths import STDOUT, has_content, writing
 
 
 class Sink:
@@ -12,6 +12,7 @@ class Sink:
         self._path = path
         with writing(path):
             self._file = None if path == STDOUT else path.open("ab" if append else "wb", 0)
+        self.size = path.stat().st_size if has_content(path) else 0
 
     def put(self, piece: bytes) -> None:
         with writing(self._path):
@@ -28,6 +29,7 @@ class Sink:
                     with suppress(OSError):  # a pipe cannot take anything back
                         self._file.truncate(self._file.seek(-written, 1))
                 raise
+            self.size += written
 
     def close(self) -> None:
         if self._file:

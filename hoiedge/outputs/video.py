@@ -2,13 +2,14 @@
 
 import io
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
 import av
 import cv2
+from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace
 
 from hoiedge.core.arrays import Image
@@ -17,6 +18,7 @@ from hoiedge.core.scaling import scaled
 from hoiedge.errors import OutputError
 from hoiedge.outputs.kinds import VIDEO_TAG
 from hoiedge.outputs.sink import Sink
+from hoiedge.sources.decoder import Packet
 
 log = logging.getLogger(__name__)
 
@@ -44,35 +46,27 @@ class _Pending(io.BytesIO):
         return content
 
 
-class VideoWriter:
-    """Writes whole fragments of a second, so that the file plays after a kill or a full disk."""
+class Encoder:
+    """A container's H.264 stream. Every picture is scaled to the size of the first."""
 
-    def __init__(self, path: Path, threads: int | None = None, run: str | None = None) -> None:
-        """A live `run`'s video stays in fragments. Any other is an ordinary MP4 once closed."""
-        self._path = path
-        self._threads = threads
-        self._run = run
-        self._sink: Sink | None = None
-        self._failed = False
-        self._size: tuple[int, int] | None = None
+    def __init__(
+        self, container: av.container.OutputContainer, options: dict[str, str], threads: int | None
+    ) -> None:
+        self.stream = container.add_stream("libx264", 30, options)
+        self.size: tuple[int, int] | None = None
+        self._container, self._threads = container, threads
         self._ticks, self._step, self._skipped = -1, round(1 / _TICK / 30), 0
-        self._pending = _Pending()
-        self._container = av.open(self._pending, "w", format="mp4", options=_FRAGMENTED)
-        self._container.metadata["comment"] = f"{VIDEO_TAG} {run}" if run else VIDEO_TAG
-        self._stream = self._container.add_stream(
-            "libx264", 30, {"preset": "superfast", "crf": "25"}
-        )
 
-    def write(self, image: Image, time: float) -> None:
-        if self._size is None:
+    def encode(self, image: Image, time: float, keyframe: bool = False) -> list[Packet]:
+        if self.size is None:
             factor = min(1, _MAX_SIDE / max(image.shape))
             width, height = (max(1, round(side * factor)) for side in image.shape[1::-1])
-            self._size = width, height
+            self.size = width, height
             self._configure(width, height)
-        if image.shape[1::-1] != self._size:
-            image = scaled(image, *self._size)
-        if self._size[0] % 2 or self._size[1] % 2:  # 4:2:0 needs even sides
-            padding = 0, self._size[1] % 2, 0, self._size[0] % 2
+        if image.shape[1::-1] != self.size:
+            image = scaled(image, *self.size)
+        if self.size[0] % 2 or self.size[1] % 2:  # 4:2:0 needs even sides
+            padding = 0, self.size[1] % 2, 0, self.size[0] % 2
             image = cv2.copyMakeBorder(image, *padding, cv2.BORDER_REPLICATE)
         planes: Image = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
@@ -82,14 +76,67 @@ class VideoWriter:
         if self._ticks >= 0:
             self._step = ticks - self._ticks
         frame.pts, frame.time_base, self._ticks = ticks, _TICK, ticks
+        if keyframe:
+            frame.pict_type = PictureType.I
+        return self._packets(frame)
+
+    def flush(self) -> list[Packet]:
+        return self._packets(None)
+
+    def _configure(self, width: int, height: int) -> None:
+        codec = self.stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
+        codec.time_base = self.stream.time_base = _TICK
+        codec.thread_count = self._threads or 0
+        codec.max_b_frames = 0
+        # What OpenCV's conversion gives. Untagged, players would assume another for HD.
+        codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
+
+    def _packets(self, frame: av.VideoFrame | None) -> list[Packet]:
+        self._container.start_encoding()
+        packets = self.stream.encode(frame)
+        for packet in packets:
+            packet.duration = self._step  # the container uses it for the last frame alone
+        return packets
+
+
+def remux(path: Path, template: av.VideoStream, packets: Iterable[Packet]) -> None:
+    """Writes an ordinary MP4. Editors need one index, and browsers want it at the front."""
+    with av.open(f"file:{path}", "w", "mp4", {"movflags": "+faststart"}) as container:
+        container.metadata["comment"] = VIDEO_TAG
+        stream = container.add_stream_from_template(template)
+        for packet in packets:
+            packet.stream = stream
+            container.mux(packet)
+
+
+class VideoWriter:
+    """Writes whole fragments of a second, so that the file plays after a kill or a full disk."""
+
+    def __init__(self, path: Path, threads: int | None = None, run: str | None = None) -> None:
+        """A live `run`'s video stays in fragments. Any other is an ordinary MP4 once closed."""
+        self._path = path
+        self._run = run
+        self._sink: Sink | None = None
+        self._failed = False
+        self._pending = _Pending()
+        self._container = av.open(self._pending, "w", format="mp4", options=_FRAGMENTED)
+        self._container.metadata["comment"] = f"{VIDEO_TAG} {run}" if run else VIDEO_TAG
+        self._encoder = Encoder(self._container, {"preset": "superfast", "crf": "25"}, threads)
+
+    @property
+    def size(self) -> int:
+        return self._sink.size if self._sink else 0
+
+    def write(self, image: Image, time: float) -> None:
         with self._saving():
-            self._encode(frame)
+            self._container.mux(self._encoder.encode(image, time))
 
     def close(self) -> None:
         try:
-            if self._size and not self._failed:
+            if self._encoder.size and not self._failed:
                 with self._saving():
-                    self._encode(None)
+                    self._container.mux(self._encoder.flush())
                     self._container.close()
         finally:
             with suppress(av.FFmpegError):
@@ -98,21 +145,6 @@ class VideoWriter:
                 self._sink.close()
         if self._sink and not self._failed and not self._run and self._path.is_file():
             self._defragment()
-
-    def _configure(self, width: int, height: int) -> None:
-        codec = self._stream.codec_context
-        codec.width, codec.height, codec.pix_fmt = width + width % 2, height + height % 2, "yuv420p"
-        codec.time_base = self._stream.time_base = _TICK
-        codec.thread_count = self._threads or 0
-        codec.max_b_frames = 0
-        # What OpenCV's conversion gives. Untagged, players would assume another for HD.
-        codec.colorspace, codec.color_range = Colorspace.ITU601, ColorRange.MPEG
-
-    def _encode(self, frame: av.VideoFrame | None) -> None:
-        self._container.start_encoding()
-        for packet in self._stream.encode(frame):
-            packet.duration = self._step  # the container uses it for the last frame alone
-            self._container.mux(packet)
 
     @contextmanager
     def _saving(self) -> Iterator[None]:
@@ -127,20 +159,10 @@ class VideoWriter:
         self._failed = False
 
     def _defragment(self) -> None:
-        """Editors and some players need one index, and browsers want it at the front."""
         try:
-            with (
-                atomic(self._path) as draft,
-                av.open(f"file:{self._path}") as old,
-                av.open(f"file:{draft}", "w", "mp4", {"movflags": "+faststart"}) as new,
-            ):
+            with atomic(self._path) as draft, av.open(f"file:{self._path}") as old:
                 draft.touch()
                 draft.chmod(self._path.stat().st_mode)
-                new.metadata["comment"] = VIDEO_TAG
-                stream = new.add_stream_from_template(old.streams.video[0])
-                for packet in old.demux():
-                    if packet.size:
-                        packet.stream = stream
-                        new.mux(packet)
+                remux(draft, old.streams.video[0], (p for p in old.demux() if p.size))
         except (OutputError, av.FFmpegError) as error:
             log.warning("%s is whole, but stays a fragmented MP4: %s", self._path, error)

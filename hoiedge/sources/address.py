@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -46,12 +47,16 @@ def parse_address(location: str | Path) -> Address | None:
         return Address(text.partition("?")[0], "v4l2", text)
     if not resembles_address(location):
         return None
-    scheme, separator, rest = text.partition("://")
+    return checked_address(text, _SCHEMES, "a source that is not a file")
+
+
+def checked_address(text: str, schemes: Sequence[str], what: str) -> Address:
+    scheme, separator, rest = text.strip().partition("://")
     scheme = scheme.lower()
-    if not separator or scheme not in _SCHEMES:
+    if not separator or scheme not in schemes:
         raise UsageError(
-            "a source is neither a file nor an address that starts with rtsp://, rtsps://, "
-            "http:// or https:// (it is not repeated here, in case it holds a password)"
+            f"{what} must be an address that starts with {' or '.join(f'{s}://' for s in schemes)} "
+            "(it is not repeated here, in case it holds a password)"
         )
     if not _has_host(rest):
         raise UsageError(

@@ -104,7 +104,7 @@ def test_a_broken_video_keeps_its_results_and_stops_no_other(tmp_path, clip, tra
     assert run.returncode == 1 and "broken.mp4 breaks after" in run.stderr
     sources = [line["source"] for line in read_lines(output)]
     assert 2 <= sources.count(str(broken)) < 6 == sources.count(str(clip))
-    assert 5 < count_frames(tmp_path / "v-1.mp4") < count_frames(tmp_path / "v-2.mp4")
+    assert 5 < count_frames(tmp_path / "v-broken.mp4") < count_frames(tmp_path / "v-clip.mp4")
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])

@@ -1,4 +1,3 @@
-import json
 import runpy
 import subprocess
 import sys
@@ -7,8 +6,9 @@ import numpy as np
 import pytest
 
 from hoiedge.core.pixels import to_bgr
-from tests.sources.servers import RIDING, Riding, free_port, listens, pictures, program, until
-from tests.support import ROOT, write_lines, write_video
+from tests.sources.servers import program
+from tests.starter.test_handling import FRAME, RAISED, TABLE, scene
+from tests.support import ROOT
 
 
 def example(name, *arguments):
@@ -46,38 +46,25 @@ def test_gstreamers_padded_planes_become_the_same_picture(gstreamer):
     assert np.abs(ours - theirs.reshape(181, 322, 4)[:180, :, :3].astype(int)).mean() < 3
 
 
-def test_events_reach_a_subscriber_through_mosquitto(tmp_path, pipeline):
-    mqtt = pytest.importorskip("paho.mqtt.client")
-    port, settings, received, expected = free_port(), tmp_path / "mosquitto.conf", [], []
-    settings.write_text(f"listener {port} 127.0.0.1\nallow_anonymous true\nlog_dest none\n")
-    clip = write_video(tmp_path / "a.mp4", pictures(20))
-    line = {"time": 0, "entities": [entity.to_dict() for entity in RIDING]}
-    tracks = write_lines(tmp_path / "t.jsonl", [line, line | {"time": 1}])
-    callbacks = {
-        f"on_{moment}": lambda e, m=moment: expected.append((f"hoiedge/{m}", e.to_dict()))
-        for moment in ("start", "end")
-    }
-    list(pipeline.run(clip, Riding(), **callbacks))
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ([((225, 270), (225, 270)), *[(RAISED, RAISED)] * 3], "release"),
+        ([((400, 400), TABLE)] * 8, "carry on"),
+    ],
+)
+def test_the_robot_acts_on_a_forecast_and_lets_go_only_of_what_is_held(capsys, ending, expected):
+    module = runpy.run_path(str(ROOT / "examples" / "hand_over.py"))
+    robot, said = module["HandOver"](module["Arm"]()), []
+    reach = [((x, 315), TABLE) for x in (310, 310, 310, 310, 280, 250, 225)] + [(TABLE, TABLE)]
+    stream = module["new_pipeline"]().stream()
+    for k, step in enumerate(reach + ending):
+        robot.update(stream.push(FRAME, k / 2, scene(*step)))
+        said += [(line, k < len(reach)) for line in capsys.readouterr().out.splitlines()]
+    assert said == [("hold still", True), (expected, False)]
 
-    client, subscribed = mqtt.Client(mqtt.CallbackAPIVersion.VERSION2), []
-    client.on_message = lambda _, __, m: received.append((m.topic, json.loads(m.payload)))
-    client.on_subscribe = lambda *_: subscribed.append(True)
-    with subprocess.Popen([program("mosquitto"), "-c", settings]) as broker:
-        try:
-            until(lambda: listens(port))
-            client.connect("127.0.0.1", port)
-            client.subscribe("hoiedge/#", qos=1)
-            client.loop_start()
-            until(lambda: subscribed)
-            options = "--tracks", tracks, "--broker", "127.0.0.1", "--port", port
-            run = example("mqtt_events.py", clip, *options)
-            assert run.returncode == 0, run.stderr
-            until(lambda: len(received) >= len(expected))
-        finally:
-            client.disconnect()
-            broker.kill()
 
-    def gist(messages):
-        return [(topic, e["predicate"], e["start"], e["end"]) for topic, e in messages]
-
-    assert gist(received) == gist(expected) and ("hoiedge/end", "ride", 0, 1.5) in gist(received)
+def test_systemd_accepts_the_unit():
+    command = [program("systemd-analyze"), "verify", ROOT / "examples" / "hoiedge.service"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0 and "hoiedge" not in done.stderr, done.stderr

@@ -1,5 +1,6 @@
 """Cameras for tests and benchmarks: real servers on loopback, fed with numbered pictures."""
 
+import getpass
 import json
 import shutil
 import signal
@@ -192,12 +193,14 @@ def tls_context(certificate):
 
 @contextmanager
 def web_server(answer, certificate=None):
-    """`answer(request)` serves each GET. Gives the address, with a password that nobody checks."""
+    """`answer(request)` serves each request. Gives the address, with an unchecked password."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             with suppress(OSError):
                 answer(self)
+
+        do_POST = do_GET
 
         def log_message(self, *_):
             pass
@@ -211,6 +214,72 @@ def web_server(answer, certificate=None):
             yield f"{scheme}://viewer:{PASSWORD}@127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+class Hook:
+    """A webhook's receiver. It keeps what it accepts, and the headers of the latest."""
+
+    def __init__(self):
+        self.received, self.headers, self.status = [], {}, lambda message: 204
+
+    def __call__(self, request):
+        message = json.loads(request.rfile.read(int(request.headers["Content-Length"] or 0)) or "0")
+        if (status := self.status(message)) == 204 and message:
+            self.headers = request.headers
+            self.received.append(message)
+        request.send_response(status)
+        request.end_headers()
+
+
+class Broker:
+    """Mosquitto with a password, and a subscriber whose session outlasts its restarts."""
+
+    def __init__(self, folder):
+        from paho.mqtt.client import CallbackAPIVersion, Client
+
+        self.port, self.received, self.availability = free_port(), [], []
+        self.url = f"mqtt://viewer:{PASSWORD}@127.0.0.1:{self.port}/shop"
+        (folder := Path(folder) / "broker").mkdir(mode=0o700)
+        add_user = [program("mosquitto_passwd"), "-b", "-c", folder / "users", "viewer", PASSWORD]
+        subprocess.run(add_user, check=True, capture_output=True)
+        self._settings = folder / "mosquitto.conf"
+        self._settings.write_text(
+            f"listener {self.port} 127.0.0.1\npassword_file {folder}/users\nlog_dest none\n"
+            f"user {getpass.getuser()}\npersistence true\npersistence_location {folder}/\n"
+            "max_queued_messages 0\n"
+        )
+        self._subscribed = Event()
+        self._client = client = Client(CallbackAPIVersion.VERSION2, "test", clean_session=False)
+        client.username_pw_set("viewer", PASSWORD)
+        client.reconnect_delay_set(1, 1)
+        client.on_message, client.on_subscribe = self._note, lambda *_: self._subscribed.set()
+
+    def __enter__(self):
+        self.start()
+        self._client.connect("127.0.0.1", self.port)
+        self._client.subscribe("shop/#", qos=2)
+        self._client.loop_start()
+        assert self._subscribed.wait(30)
+        return self
+
+    def __exit__(self, *_):
+        self._client.disconnect()
+        self.stop()
+
+    def start(self):
+        self._server = subprocess.Popen([program("mosquitto"), "-c", self._settings])
+        until(lambda: listens(self.port))
+
+    def stop(self):
+        self._server.terminate()
+        self._server.wait()
+
+    def _note(self, client, data, message):
+        if message.topic == "shop/availability":
+            self.availability.append(message.payload.decode())
+        else:
+            self.received.append(row := json.loads(message.payload))
+            assert message.topic == f"shop/{row['moment']}"
 
 
 def motion_jpeg(request, size=lambda: (320, 180), rate=15):

@@ -136,10 +136,13 @@ def test_the_command_on_cameras_from_the_browser_to_sigterm(tmp_path):
             browser.get(url)
             until(lambda: f"person#1 ride bicycle#2 ({MARKUP})" in page())
             until(lambda: re.search(r"[1-9]\S* FPS", page()) and "Connection refused" in page())
+            recent = "document.querySelector('.recent img')"
+            until(lambda: browser.execute_script(f"return {recent}?.naturalWidth") == 320)
             first = until(picture)
             until(lambda: picture() not in (first, False))
             assert browser.title == "hoiedge" and read_lines(output)
             shown = browser.page_source + get(url, "state")[2].decode()
+            shown += get(url, "metrics")[2].decode() + get(url, "health")[2].decode()
             process.send_signal(signal.SIGTERM)
             assert process.wait(30) == 0
             until(lambda: "does not answer" in page())
@@ -153,7 +156,7 @@ def test_the_command_on_cameras_from_the_browser_to_sigterm(tmp_path):
         rows = [row for row in csv.DictReader(file) if row["predicate"] == "ride"]
     assert float(rows[-1]["end"]) == pytest.approx(lines[-1]["time"], abs=1e-3)
     assert float(rows[0]["captured"]) >= lines[0]["captured"] and rows[0]["zones"] == MARKUP
-    with av.open(tmp_path / "v-1.mp4") as container:
+    with av.open(*tmp_path.glob("v-127-0-0-1-*-cam.mp4")) as container:
         assert sum(1 for _ in container.decode(video=0)) > lines[-1]["frame"]
     assert "person#1 ride bicycle#2" in log.read_text() and "Traceback" not in log.read_text()
     assert PASSWORD not in shown + "".join(path.read_text() for path in (output, events, log))

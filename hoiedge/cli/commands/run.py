@@ -2,18 +2,17 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_type_hints
 
 import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from hoiedge.cli.options import Overwrite, parse_horizons, parse_size
+from hoiedge.cli.options import ADDRESS_OPTIONS, Overwrite
 from hoiedge.errors import UsageError
-from hoiedge.sources.address import parse_address, resembles_address
+from hoiedge.sources.address import resembles_address
 
 app = typer.Typer()
-_PREVIEW_AT = "127.0.0.1:8642"
 
 
 class _Command(TyperCommand):
@@ -23,7 +22,8 @@ class _Command(TyperCommand):
         for before, word in pairwise(["", *args]):
             option = before if before in valued else word.partition("=")[0]
             value = word if before in valued else word.partition("=")[2] or word
-            if option.startswith("-") and resembles_address(value):
+            takes_one = option in valued and option[2:] in ADDRESS_OPTIONS
+            if option.startswith("-") and not takes_one and resembles_address(value):
                 named = option if option in valued else "an option"
                 raise UsageError(f"{named} got a camera's address in place of its value")
         return super().parse_args(ctx, args)
@@ -31,10 +31,17 @@ class _Command(TyperCommand):
 
 @app.command(cls=_Command)
 def run(
+    context: typer.Context,
     sources: Annotated[
-        list[str],
+        list[str] | None,
         Argument(help="Videos, images, folders of frames, RTSP or HTTP addresses, /dev/videoN."),
-    ],
+    ] = None,
+    config: Annotated[
+        Path | None, Option(help="Take options and sources from this TOML file.")
+    ] = None,
+    check: Annotated[
+        bool, Option("--check", help="Try the options, sources and receivers; then exit.")
+    ] = False,
     name: Annotated[
         list[str] | None, Option(help="What outputs call a source; once per source.")
     ] = None,
@@ -45,17 +52,41 @@ def run(
     ] = None,
     events: Annotated[Path | None, Option(help="Write events here, as .csv or .jsonl.")] = None,
     video: Annotated[Path | None, Option(help="Write the annotated video to this .mp4.")] = None,
+    snapshots: Annotated[
+        Path | None, Option(help="Keep a picture of each event in this folder.")
+    ] = None,
+    clips: Annotated[
+        Path | None, Option(help="Keep a short video of each event in this folder.")
+    ] = None,
+    keep_days: Annotated[
+        float | None, Option(help="Delete cameras' outputs that are older.")
+    ] = None,
+    keep_gb: Annotated[
+        float | None, Option(help="Delete cameras' oldest outputs to stay under this.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, Option(help="Publish events to mqtt://user:password@host/prefix.")
+    ] = None,
+    webhook: Annotated[
+        list[str] | None, Option(help="POST events to this address; repeatable.")
+    ] = None,
+    health_at: Annotated[
+        str | None, Option(help="Serve /health and /metrics at this PORT or HOST:PORT.")
+    ] = None,
     overwrite: Overwrite = False,
     footage: Annotated[bool, Option(help="Show the picture under the annotations.")] = True,
     preview: Annotated[bool, Option("--preview", help="Serve a page that shows it all.")] = False,
     preview_at: Annotated[
-        str | None, Option(help=f"The page's PORT or HOST:PORT; {_PREVIEW_AT} unless given.")
+        str | None, Option(help="The page's PORT or HOST:PORT; 127.0.0.1:8642 unless given.")
     ] = None,
     zones: Annotated[
         list[Path] | None, Option(help="Named polygons as JSON; once, or once per source.")
     ] = None,
     zones_only: Annotated[
         bool, Option("--zones-only", help="Keep only what happens in a zone.")
+    ] = False,
+    zone_events: Annotated[
+        bool, Option("--zone-events", help="Also report people entering and leaving zones.")
     ] = False,
     certificate: Annotated[
         list[str] | None,
@@ -70,9 +101,13 @@ def run(
     intent: Annotated[
         Path | None, Option(help="Also tell intention and task, with this model from `intent fit`.")
     ] = None,
+    intent_events: Annotated[
+        bool, Option("--intent-events", help="Also report each intention as an event.")
+    ] = False,
     threshold: Annotated[float | None, Option(help="The least score reported.")] = None,
     classes: Annotated[str | None, Option(help="Keep only people and these: cup,bottle")] = None,
     predicates: Annotated[str | None, Option(help="Keep only these: hold,watch")] = None,
+    exclude: Annotated[str | None, Option(help="Leave these out: next_to,towards,away")] = None,
     horizons: Annotated[str | None, Option(help="Keep only these seconds ahead: 0,3")] = None,
     detector_rate: Annotated[float | None, Option(help="Detections a second.")] = None,
     detector_size: Annotated[
@@ -87,35 +122,16 @@ def run(
     threads: Annotated[int | None, Option(help="Use at most this many threads a stage.")] = None,
 ) -> None:
     """Find who does what to which object."""
-    from hoiedge.cli.run_job import RunJob, gather
-    from hoiedge.outputs.recorder import Targets
-    from hoiedge.pipeline import Pipeline
+    arguments = dict(locals())  # `Plan` takes them by name, as it takes the keys of a config
+    from hoiedge.cli.run_check import check as try_out
+    from hoiedge.cli.run_job import RunJob
+    from hoiedge.cli.run_plan import Plan
 
-    chosen_horizons, size = parse_horizons(horizons), parse_size(detector_size)
-    page = preview_at or (_PREVIEW_AT if preview else None)
-    targets = Targets(output, events, video, footage, page, overwrite)
-    zones, certificate = zones or [], certificate or []
-    if zones_only and not zones:
-        raise UsageError("--zones-only needs --zones FILE")
-    live = any(map(parse_address, sources))
-    inputs = [*map(Path, sources + certificate), *filter(None, [tracks, intent]), *zones]
-    targets.check(len(sources), inputs, live)
-    gathered = gather(sources, name or [], zones, certificate, tracks)
-    with RunJob(gathered, targets, folder_rate, threads) as job:
-        pipeline = Pipeline(
-            model,
-            device,
-            classes=classes,
-            predicates=predicates,
-            horizons=chosen_horizons,
-            threshold=threshold,
-            detector_rate=detector_rate,
-            detector_size=size,
-            incremental=incremental,
-            keyframe_rate=keyframe_rate,
-            threads=threads,
-            precision=precision,
-            intent=intent,
-            zones_only=zones_only,
-        )
-        raise typer.Exit(job.run(pipeline, wait))
+    types = {key: kind for key, kind in get_type_hints(run).items() if key in context.params}
+    origins = {key: context.get_parameter_source(key) for key in types}
+    given = [key for key, origin in origins.items() if origin and origin.name == "COMMANDLINE"]
+    plan = Plan({key: arguments[key] for key in types}, given, types)
+    if check:
+        raise typer.Exit(try_out(plan))
+    with RunJob(plan) as job:
+        raise typer.Exit(job.run())

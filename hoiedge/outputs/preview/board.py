@@ -1,23 +1,23 @@
-"""What the page shows. The pipeline only leaves references here; viewers' threads do the work."""
+"""What the page shows. Viewers' threads draw the live pictures, and only when they ask."""
 
 from collections import deque
+from collections.abc import Sequence
 from threading import Lock
 from time import monotonic
 from typing import Any
 
-import cv2
-
-from hoiedge.core.pixels import Pixels, as_image
-from hoiedge.core.scaling import scaled
+from hoiedge.core.pixels import Pixels
 from hoiedge.events import Event
 from hoiedge.outputs.drawing import draw
-from hoiedge.results import SPATIAL_PREDICATES, Result, Status
+from hoiedge.outputs.pictures import focused, jpeg, shrunk
+from hoiedge.outputs.receiver import Receiver, Row
+from hoiedge.results import Result, Status
 from hoiedge.sources.source import Source
 
-_LONG_SIDE = 960
+_LONG_SIDE, _THUMBNAIL_SIDE = 960, 400
 _PICTURE_PERIOD = 0.1
 """Seconds for which one picture serves all viewers, however many there are."""
-_MAX_EVENTS = 12
+_MAX_EVENTS, _MAX_RECENT = 12, 6
 _FPS_SPAN = 3.0
 
 
@@ -30,6 +30,7 @@ class Tile:
         self._status = Status("connecting")
         self._latest: tuple[Pixels, Result] | None = None
         self._events: dict[object, Event] = {}
+        self._recent: deque[tuple[Row, bytes]] = deque(maxlen=_MAX_RECENT)
         self._times: deque[float] = deque(maxlen=256)
         self._drawing = Lock()
         self._picture: tuple[float, Result, bytes] | None = None
@@ -44,8 +45,12 @@ class Tile:
             self._latest = self._picture = None
             self._times.clear()
 
-    def started(self, event: Event) -> None:
+    def started(self, event: Event, row: Row) -> None:
         self._events[event.key] = event
+        if self._latest and not event.is_spatial and not event.horizon:
+            pixels, result = self._latest
+            picture = self._draw(pixels, focused(result, event), _THUMBNAIL_SIDE)
+            self._recent.appendleft((row, picture))
 
     def ended(self, event: Event) -> None:
         self._events.pop(event.key, None)
@@ -56,7 +61,7 @@ class Tile:
         times = [time for time in self._times.copy() if now - time < _FPS_SPAN]
         events = sorted(
             self._events.copy().values(),
-            key=lambda e: (e.predicate in SPATIAL_PREDICATES, e.horizon, e.start),
+            key=lambda e: (e.is_spatial, e.horizon, e.start),
         )
         return {
             "name": self._source.name,
@@ -71,6 +76,7 @@ class Tile:
                 if result
             ],
             "more": max(0, len(events) - _MAX_EVENTS),
+            "recent": [row for row, _ in self._recent.copy()],
         }
 
     def picture(self) -> bytes | None:
@@ -82,14 +88,34 @@ class Tile:
             pixels, result = latest
             if kept and (kept[1] is result or monotonic() - kept[0] < _PICTURE_PERIOD):
                 return kept[2]
-            image = draw(as_image(pixels), result, self._source.zones, self._footage)
-            if (factor := _LONG_SIDE / max(result.size)) < 1:
-                image = scaled(image, *(max(1, round(side * factor)) for side in result.size))
-            encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
+            encoded = self._draw(pixels, result, _LONG_SIDE)
             self._picture = monotonic(), result, encoded
             return encoded
+
+    def thumbnail(self, id: str) -> bytes | None:
+        return next((picture for row, picture in self._recent.copy() if row["id"] == id), None)
+
+    def _draw(self, pixels: Pixels, result: Result, long_side: int) -> bytes:
+        return jpeg(draw(shrunk(pixels, long_side), result, self._source.zones, self._footage))
 
     def close(self) -> None:
         """Waits for a viewer's thread to leave OpenCV, where the interpreter's exit would abort."""
         with self._drawing:
             self._latest = None
+
+
+class Board(Receiver):
+    def __init__(self, sources: Sequence[Source], footage: bool) -> None:
+        self.tiles = {source.name: Tile(source, footage) for source in sources}
+
+    def frame(self, pixels: Pixels, result: Result) -> None:
+        self.tiles[result.source].show(pixels, result)
+
+    def started(self, event: Event, row: Row) -> None:
+        self.tiles[event.source].started(event, row)
+
+    def ended(self, event: Event, row: Row) -> None:
+        self.tiles[event.source].ended(event)
+
+    def changed(self, name: str, status: Status) -> None:
+        self.tiles[name].change(status)

@@ -17,12 +17,32 @@ function row(text, note) {
   return item;
 }
 
-function eventRow(event) {
+function describe(event) {
   const ahead = event.horizon ? ` in ${event.horizon} s` : "";
   const zones = event.zones.length ? ` (${event.zones.join(", ")})` : "";
   const who = `${event.subject_label}#${event.subject}`;
   const what = event.object === null ? "" : ` ${event.object_label}#${event.object}`;
-  return row(`${who} ${event.predicate}${what}${ahead}${zones}`, `${event.seconds.toFixed(0)} s`);
+  return `${who} ${event.predicate}${what}${ahead}${zones}`;
+}
+
+function eventRow(event) {
+  return row(describe(event), `${event.seconds.toFixed(0)} s`);
+}
+
+// A picture that is shown already is kept, so that it is not fetched again.
+function showRecent(strip, number, events) {
+  const shown = new Map([...strip.children].map((figure) => [figure.dataset.id, figure]));
+  if (events.every((event) => shown.has(event.id)) && shown.size === events.length) return;
+  const made = (event) => {
+    const [figure, image, caption] = ["figure", "img", "figcaption"].map((tag) => document.createElement(tag));
+    const when = event.captured ? new Date(1000 * event.captured).toLocaleTimeString() : `${event.start.toFixed(1)} s`;
+    Object.assign(image, { src: `${number}/${event.id}.jpg`, alt: "" });
+    caption.textContent = `${when} · ${describe(event)}`;
+    figure.dataset.id = event.id;
+    figure.append(image, caption);
+    return figure;
+  };
+  strip.replaceChildren(...events.map((event) => shown.get(event.id) ?? made(event)));
 }
 
 function figures({ fps, load }) {
@@ -59,6 +79,7 @@ function show(source, number) {
   tile.querySelector(".reason").textContent = source.reason;
   tile.querySelector(".figures").textContent = running ? figures(source) : "";
   tile.querySelector("ul").replaceChildren(...rows);
+  showRecent(tile.querySelector(".recent"), number, source.recent);
   return showPicture(tile.querySelector("canvas"), number, source.frame);
 }
 

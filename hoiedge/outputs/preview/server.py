@@ -1,124 +1,42 @@
-"""The page's server. Viewers pull, each in a thread of its own, so a slow one holds nothing up."""
+"""The page's addresses."""
 
-import ipaddress
 import re
-import secrets
-import socket
 from collections.abc import Sequence
-from contextlib import suppress
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
-from socketserver import ThreadingTCPServer
-from threading import BoundedSemaphore, Thread
-from typing import Any
 
 import msgspec
 
-from hoiedge.errors import OutputError, UsageError
+from hoiedge.outputs.kinds import EVENT_ID
 from hoiedge.outputs.preview.board import Tile
+from hoiedge.outputs.server import Answer, Pages, Server
 
 _FILES = {
     "": ("index.html", "text/html; charset=utf-8"),
     "page.js": ("page.js", "text/javascript"),
     "page.css": ("page.css", "text/css"),
 }
-# Other sites may neither frame the page nor show its pictures.
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'",
-    "Cross-Origin-Resource-Policy": "same-origin",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
-_LOOPBACK_HOST = re.compile(r"(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.I)
-_MAX_CONNECTIONS = 64
 
 
-class PreviewServer(ThreadingTCPServer):
-    """It listens once it is made, and answers from `start` on. `place` is PORT or HOST:PORT."""
-
-    daemon_threads = allow_reuse_address = True
-    request_queue_size = _MAX_CONNECTIONS
-
-    def __init__(self, place: str, tiles: Sequence[Tile]) -> None:
-        found = re.fullmatch(r"(?:\[?([\w.:-]+?)\]?:)?(\d{1,5})", place.strip())
-        if not found or int(found[2]) > 65535:
-            raise UsageError(f"--preview-at takes PORT or HOST:PORT, not {place!r}")
-        host = found[1] or "127.0.0.1"
+class PreviewServer(Server):
+    def __init__(self, place: str, tiles: Sequence[Tile], *more: Pages) -> None:
         self.tiles = tiles
-        self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._room = BoundedSemaphore(_MAX_CONNECTIONS)
-        self._thread = Thread(target=self.serve_forever, args=[0.1], daemon=True)
-        try:
-            super().__init__((host, int(found[2])), _Handler)
-        except OSError as error:
-            raise OutputError(
-                f"cannot serve the preview at {place}: {error.strerror}; "
-                "choose another place with --preview-at"
-            ) from error
-        bound, port = self.socket.getsockname()[:2]
-        ip = ipaddress.ip_address(bound)
-        self.is_local = ip.is_loopback
-        # Beyond this machine, only those who were given the address can watch.
-        self.root = "/" if self.is_local else f"/{secrets.token_urlsafe(16)}/"
-        shown = socket.gethostname() if ip.is_unspecified else f"[{ip}]" if ip.version == 6 else ip
-        self.url = f"http://{shown}:{port}{self.root}"
-
-    def start(self) -> None:
-        self._thread.start()
+        super().__init__(place, "--preview-at", [self._answer, *more], keyed=True)
 
     def close(self) -> None:
-        if self._thread.is_alive():
-            self.shutdown()
-        self.server_close()
+        super().close()
         for tile in self.tiles:
             tile.close()
 
-    def verify_request(self, request: Any, client_address: Any) -> bool:
-        return self._room.acquire(blocking=False)
-
-    def finish_request(self, request: Any, client_address: Any) -> None:
-        try:
-            with suppress(OSError):  # a viewer who left
-                super().finish_request(request, client_address)
-        finally:
-            self._room.release()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    server: PreviewServer
-    protocol_version = "HTTP/1.1"
-    timeout = 10
-    disable_nagle_algorithm = True
-
-    def do_GET(self) -> None:
-        server, path = self.server, self.path.partition("?")[0]
-        # A web page can point a name of its own at 127.0.0.1, and would then count as this site.
-        foreign = server.is_local and not _LOOPBACK_HOST.fullmatch(self.headers.get("Host", ""))
-        root, name = path[: len(server.root)], path[len(server.root) :]
-        if foreign or not secrets.compare_digest(root.encode(), server.root.encode()):
-            self._send(b"use the address that hoiedge printed", status=HTTPStatus.FORBIDDEN)
-        elif name in _FILES:
+    def _answer(self, name: str) -> Answer | None:
+        if name in _FILES:
             file, kind = _FILES[name]
-            self._send(files("hoiedge.outputs.preview").joinpath(file).read_bytes(), kind)
-        elif name == "state":
-            state = [tile.describe() for tile in server.tiles]
-            self._send(msgspec.json.encode(state), "application/json")
-        elif picture := self._picture(name):
-            self._send(picture, "image/jpeg")
-        else:
-            self._send(b"not found", status=HTTPStatus.NOT_FOUND)
-
-    def _picture(self, name: str) -> bytes | None:
-        found, tiles = re.fullmatch(r"(\d{1,6})\.jpg", name), self.server.tiles
-        return tiles[int(found[1])].picture() if found and int(found[1]) < len(tiles) else None
-
-    def _send(self, body: bytes, kind: str = "text/plain", status: int = HTTPStatus.OK) -> None:
-        self.send_response(status)
-        for header in (_HEADERS | {"Content-Type": kind, "Content-Length": str(len(body))}).items():
-            self.send_header(*header)
-        self.end_headers()
-        self.wfile.write(body)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        pass
+            return Answer(files("hoiedge.outputs.preview").joinpath(file).read_bytes(), kind)
+        if name == "state":
+            state = [tile.describe() for tile in self.tiles]
+            return Answer(msgspec.json.encode(state), "application/json")
+        found = re.fullmatch(rf"(\d{{1,6}})(?:/({EVENT_ID}))?\.jpg", name)
+        if not found or int(found[1]) >= len(self.tiles):
+            return None
+        tile = self.tiles[int(found[1])]
+        picture = tile.thumbnail(found[2]) if found[2] else tile.picture()
+        return Answer(picture, "image/jpeg") if picture else None
