@@ -176,8 +176,11 @@ class Pipeline:
         logged. If no source works after `wait` seconds, those that never have are given up.
         `new_stream` makes each source's stream, with its callbacks, in place of `stream`.
         """
+        sources = as_sources(source, tracks)
+        for one in () if new_stream else sources:
+            one.check_tracks(self.settings)
         return Runner(
-            as_sources(source, tracks),
+            sources,
             new_stream
             or (
                 lambda one: self.stream(one.name, zones=one.zones, on_start=on_start, on_end=on_end)

@@ -36,6 +36,13 @@ class Settings:
     """The latter of those two. A GPU does better on whole pictures of one size."""
     zone_events: bool = False
     intent_events: bool = False
+    unknown_class: str = ""
+    """The message for a class that was asked for, and that only the user's tracks can have."""
+
+    def check_untracked(self) -> None:
+        """For a source without tracks of its own."""
+        if self.unknown_class:
+            raise UsageError(f"without your own tracks, {self.unknown_class}")
 
     @classmethod
     def resolve(
@@ -66,20 +73,24 @@ class Settings:
         if threshold is not None and not 0 <= threshold <= 1:
             raise UsageError(f"the threshold must be between 0 and 1, not {threshold}")
         keyframe_rate = rate("keyframe", keyframe_rate, manifest.keyframe_rate)
+        unknown: list[str] = []
         if classes is not None:
-            names = _choose("class", classes, known_classes) | {PERSON}
+            chosen, unknown = _choose("class", classes, known_classes)
+            names = chosen | {PERSON}
             # To the paper's model, a detector's apple is one of its `fruits`.
             own = Vocabulary(relations.classes)
             rows = {own.find(name) for name in names if name not in detected} - {None}
             names |= {label for label in detected if own.find(label) in rows}
             classes = frozenset().union(*map(spellings, names))
         asked = known_predicates if predicates is None else predicates
-        if not (chosen_predicates := _choose("predicate", asked, known_predicates)):
+        (wanted, faults), (unwanted, more) = (
+            _choose("predicate", listed, known_predicates) for listed in (asked, exclude or ())
+        )
+        if faults or more:
+            raise UsageError([*faults, *more][0])
+        if not wanted:
             raise UsageError("the list of predicates is empty; name some, or leave it out for all")
-        if not (
-            chosen_predicates := chosen_predicates
-            - _choose("predicate", exclude or (), known_predicates)
-        ):
+        if not (chosen_predicates := wanted - unwanted):
             raise UsageError("every predicate is excluded")
         return cls(
             classes,
@@ -94,6 +105,7 @@ class Settings:
             tiled=incremental and device == "cpu",
             zone_events=zone_events,
             intent_events=intent_events,
+            unknown_class=unknown[0] if unknown else "",
         )
 
 
@@ -123,13 +135,18 @@ def sized(spec: DetectorSpec | None, size: Sequence[int] | None) -> DetectorSpec
     return replace(spec, resize=Resize("fit", (int(max(sides)), int(min(sides)))))
 
 
-def _choose(kind: str, names: Iterable[str], known: Sequence[str]) -> frozenset[str]:
-    """The model's own spelling of each name. One string may list several, with commas."""
+def _choose(
+    kind: str, names: Iterable[str], known: Sequence[str]
+) -> tuple[frozenset[str], list[str]]:
+    """Each name in the model's own spelling, and a message for each that the model lacks.
+
+    One string may list several, with commas.
+    """
     vocabulary = Vocabulary(list(dict.fromkeys(known)))
-    chosen = set()
+    chosen, faults = set(), []
     for name in filter(str.strip, names.split(",")) if isinstance(names, str) else names:
         if (row := vocabulary.find(name)) is None:
             close = get_close_matches(tidy(name), vocabulary.names) or sorted(vocabulary.names)
-            raise UsageError(f"the model has no {kind} {name!r}; it has {', '.join(close)}")
-        chosen.add(vocabulary.names[row])
-    return frozenset(chosen)
+            faults.append(f"the model has no {kind} {name!r}; it has {', '.join(close)}")
+        chosen.add(name if row is None else vocabulary.names[row])
+    return frozenset(chosen), faults

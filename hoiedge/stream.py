@@ -141,6 +141,8 @@ class Stream:
         tracks = self._detected if entities is None else GivenTracks(checked_entities(entities))
         if tracks is None:
             raise UsageError("this model has no detector; give your own tracks")
+        if entities is None:
+            self.settings.check_untracked()
         if restart := self.schedule.must_restart(size, time):
             self.reset()
         keyframe = self.schedule.advance(size, time, defer)

@@ -56,8 +56,8 @@ def test_nothing_to_pair_is_an_empty_result(pipeline, entities):
     assert result.interactions == () and len(result.entities) == len(entities or ())
 
 
-def test_an_unknown_class_gets_the_spatial_predicates_alone(pipeline):
-    result = pipeline.stream().push(FRAME, 0, [RIDER, Entity(2, "lathe", BICYCLE.box)])
+def test_a_large_thing_of_an_unknown_class_is_only_next_to_a_person(pipeline):
+    result = pipeline.stream().push(FRAME, 0, [RIDER, Entity(2, "lathe", (560, 250, 1200, 700))])
     assert said(result) == {(1, "next_to", 2)}
 
 
@@ -96,6 +96,16 @@ def test_a_class_is_kept_under_any_of_its_names():
     assert [entity.id for entity in result.entities] == [0, 1, 2, 4]
 
 
+def test_a_class_that_the_model_lacks_is_kept_in_given_tracks_and_refused_without_them():
+    pipeline = Pipeline(device="cpu", classes=["Frying pan", "cupp"])
+    given = [RIDER, BICYCLE, Entity(3, "frying_pan", (0, 0, 9, 9)), Entity(4, "wok", (0, 0, 9, 9))]
+    assert [e.id for e in pipeline.stream().push(FRAME, 0, given).entities] == [1, 3]
+    pipeline = Pipeline(device="cpu", classes=["cupp"])
+    for attempt in (lambda: pipeline.stream().push(FRAME, 0), lambda: pipeline.turns("a.mp4")):
+        with pytest.raises(UsageError, match=r"no class 'cupp'.*cup"):
+            attempt()
+
+
 def test_a_given_gaze_point_decides_what_is_watched(pipeline):
     cups = [Entity(2, "cup", (200, 300, 240, 350)), Entity(3, "cup", (800, 300, 840, 350))]
     for point, watched in (((220, 325), 2), ((820, 325), 3)):
@@ -124,7 +134,6 @@ def test_settings_narrow_the_result():
     ("settings", "message"),
     [
         ({"predicates": ""}, "empty"),
-        ({"classes": ["cupp"]}, "no class 'cupp'.*cup"),
         ({"predicates": ["levitate"]}, "no predicate"),
         ({"horizons": [9]}, "horizons"),
         ({"threshold": 50}, "between 0 and 1"),

@@ -77,7 +77,7 @@ def assemble(
 
     detector = written(perception.detector, "detector") or (base and base.manifest.detector)
     if detector:
-        report_classes(detector.labels, model.relations.classes)
+        report_classes(detector.labels, model.relations)
     gaze = perception.gaze_spec(written(perception.head_detector, "head_detector"))
     if isinstance(own := perception.gaze, GazeModel):
         graphs[GAZE] = own.write(writer)

@@ -146,6 +146,8 @@ class RelationSpec(Schema, frozen=True):
     features: tuple[str, ...] = ()
     """Graphs that run once per keyframe, in this order, before the predictors that share them."""
     appearance: AppearanceSpec | None = None
+    general_class: bool = False
+    """Whether the predictors take the row after those of `classes` for any other object."""
     resize: Resize | None = None
     """For a feature graph that takes the scaled `image` and gives a `feature_map`."""
     tiling: Tiling | None = None

@@ -87,9 +87,10 @@ class Plan:
     def load(self) -> dict[str, Pipeline]:
         """By source. They all share one set of engines."""
         options, loaded = self.options, dict[str, Pipeline]()
-        for name, settings in self._settings.items():
-            if repr(settings) not in loaded:
-                try:
+        for source in self.sources:
+            settings = self._settings[source.name]
+            try:
+                if repr(settings) not in loaded:
                     loaded[repr(settings)] = Pipeline(
                         options.model,
                         options.device,
@@ -98,8 +99,10 @@ class Plan:
                         share=next(iter(loaded.values()), None),
                         **settings,
                     )
-                except UsageError as error:
-                    raise UsageError(f"{name}: {error}") if options.config else error from None
+                source.check_tracks(loaded[repr(settings)].settings)
+            except UsageError as error:
+                named = UsageError(f"{source.name}: {error}")
+                raise named if options.config else error from None
         return {name: loaded[repr(settings)] for name, settings in self._settings.items()}
 
 

@@ -28,7 +28,7 @@ def spot(x: float, y: float) -> Floats:
 class Keyframe(Offer):
     """E entities, P pairs of them, and the N people who are those pairs' subjects.
 
-    Only entities that are in a pair are offered; all must be of the vocabulary's classes.
+    Only entities that are in a pair are offered.
     """
 
     def __init__(
@@ -73,8 +73,10 @@ class Keyframe(Offer):
 
     @cached_property
     def classes(self) -> Ints:
-        """[E]: rows of the model's vocabulary."""
-        return np.array([self._vocabulary.find(e.label) for e in self.entities], np.int64)
+        """[E]: rows of the model's vocabulary; the row after its last for a class that it lacks."""
+        rows = (self._vocabulary.find(e.label) for e in self.entities)
+        other = len(self._vocabulary.names)
+        return np.array([other if row is None else row for row in rows], np.int64)
 
     @cached_property
     def pairs(self) -> Ints:

@@ -89,6 +89,9 @@ class RelationModel:
             self._predictors.append(_Predictor(spatial, temporal, columns))
             self.horizons += [spec.horizons[k] for k in columns]
 
+    def judges(self, label: str) -> bool:
+        return self.spec.general_class or self.vocabulary.find(label) is not None
+
     def new_cache(self) -> Cache:
         scaled = {r: engine for r, engine in self._features.items() if engine.inputs == ("image",)}
         maps = {role: FeatureMap(engine, self._tiling) for role, engine in scaled.items()}

@@ -50,7 +50,7 @@ class RelationStage:
             model.skip(self._cache, slot - self._slot - 1)
         self._slot = slot
         pairs, truncated = find_pairs(entities, model.spec.max_pairs, self._settings.zones_only)
-        is_known = np.array([model.vocabulary.find(e.label) is not None for e in entities], bool)
+        is_known = np.array([model.judges(e.label) for e in entities], bool)
         known = is_known[pairs[:, 0]] & is_known[pairs[:, 1]]
         keyframe = Keyframe(
             seen.image, entities, pairs[known], model.vocabulary, seen.traits, seen.camera

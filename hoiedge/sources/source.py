@@ -9,6 +9,7 @@ from pathlib import Path
 from hoiedge.core.files import as_text
 from hoiedge.errors import UsageError
 from hoiedge.formats.tracks import RecordedTracks, TracksFile
+from hoiedge.settings import Settings
 from hoiedge.sources.address import Address, parse_address
 from hoiedge.sources.tls import read_certificates
 from hoiedge.zones import Zone, checked_zones
@@ -39,6 +40,11 @@ class Source:
         object.__setattr__(self, "zones", checked_zones(self.zones))
         if self.certificate:
             read_certificates(Path(self.certificate))
+
+    def check_tracks(self, settings: Settings) -> None:
+        """Whether having its own tracks, or none, fits the settings."""
+        if not self.tracks:
+            settings.check_untracked()
 
     @property
     def public_location(self) -> str:

@@ -36,7 +36,7 @@ def test_the_starter_takes_a_yolo_and_gazelle(small_yolo, tmp_path):
     result = pipeline.stream().push(PICTURES[0], 0, given)
     assert result.entities[0].gaze.heatmap.shape == (64, 64)
     said = [{i.predicate for i in result.interactions if i.object.id == k} for k in (2, 3)]
-    assert {"hold", "watch"} <= said[0] and said[1] <= {"next_to", "towards", "away"}
+    assert {"hold", "watch"} <= said[0] and "hold" in said[1] and "drink_with" not in said[1]
 
 
 def test_without_gaze_the_starter_still_finds_interactions(tmp_path):

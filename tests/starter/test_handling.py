@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from hoiedge import Entity, Gaze, Pipeline, Zone
+from hoiedge.results import SPATIAL_PREDICATES
 
 FRAME = np.zeros((480, 640, 3), np.uint8)
 BODY = {"head": (290, 60, 350, 140), "gaze": Gaze((0, 0))}
@@ -31,10 +32,12 @@ GRASP = [
 ]
 
 
-def play(pipeline, steps, times=None, **options):
+def play(pipeline, steps, times=None, label="cup", **options):
     with pipeline.stream(**options) as stream:
         times = times or [k / 2 for k in range(len(steps))]
-        return [stream.push(FRAME, t, scene(*step)) for t, step in zip(times, steps, strict=True)]
+        return [
+            stream.push(FRAME, t, scene(*step, label)) for t, step in zip(times, steps, strict=True)
+        ]
 
 
 def score(result, predicate, horizon=0):
@@ -42,9 +45,10 @@ def score(result, predicate, horizon=0):
     return max((i.score for i in found), default=0)
 
 
-def test_each_grasp_is_picked_up_held_and_put_down(pipeline):
+@pytest.mark.parametrize("label", ["cup", "oil_can"])
+def test_each_grasp_is_picked_up_held_and_put_down(pipeline, label):
     ended = []
-    play(pipeline, GRASP * 2, on_end=ended.append)
+    play(pipeline, GRASP * 2, label=label, on_end=ended.append)
     handling = [
         e for e in ended if not e.horizon and e.predicate in ("pick_up", "hold", "put_down")
     ]
@@ -108,3 +112,30 @@ def test_pairs_outside_zones_do_not_use_up_the_limit():
     stream = Pipeline(device="cpu", zones_only=True).stream(zones=[zone])
     result = stream.push(FRAME, 0, [*scene(AWAY, TABLE), *crowd])
     assert not result.truncated and score(result, "next_to")
+
+
+def test_an_unknown_class_gets_general_verbs_and_if_it_is_small_forecasts():
+    pipeline, bench = Pipeline(device="cpu", threshold=0), Entity(3, "bench_2", (0, 300, 640, 480))
+    result = pipeline.stream().push(FRAME, 0, [*scene(RAISED, RAISED, "oil_can"), bench])
+    can, bench = (
+        {(i.predicate, i.horizon) for i in result.interactions if i.object.id == id}
+        for id in (2, 3)
+    )
+    assert {p for p, _ in bench} - {*SPATIAL_PREDICATES} == {"carry", "hold", "watch"}
+    assert can - bench == {("pick_up", 0), ("put_down", 0), ("hold", 1), ("hold", 3)}
+
+
+def test_unknown_classes_change_no_score_of_a_known_one():
+    pipeline, rng = Pipeline(device="cpu", threshold=0), np.random.default_rng(0)
+    plain, cluttered = pipeline.stream(), pipeline.stream()
+    for k, step in enumerate(GRASP):
+        corners = rng.uniform(150, 350, (3, 2))
+        tools = [Entity(3 + n, "tool", (*c, *(c + 50))) for n, c in enumerate(corners)]
+        alone, among = (
+            {(i.predicate, i.horizon): i.score for i in result.interactions if i.object.id == 2}
+            for result in (
+                plain.push(FRAME, k / 2, scene(*step)),
+                cluttered.push(FRAME, k / 2, [*scene(*step), *tools]),
+            )
+        )
+        assert among == pytest.approx(alone, abs=1e-4)

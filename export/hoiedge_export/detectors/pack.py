@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from hoiedge.backends.onnx_runtime import CpuEngine
-from hoiedge.bundles.manifest import DetectorSpec, Device, Graph, Variant
+from hoiedge.bundles.manifest import DetectorSpec, Device, Graph, RelationSpec, Variant
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.core.arrays import Image
 from hoiedge.core.boxes import iou
@@ -69,11 +69,12 @@ def match_classes(labels: Sequence[str], classes: Sequence[str]) -> tuple[list[s
     )
 
 
-def report_classes(labels: Sequence[str], classes: Sequence[str]) -> None:
+def report_classes(labels: Sequence[str], relations: RelationSpec) -> None:
     """Say how a detector's classes fit the relation model's."""
-    unknown, unreached = match_classes(labels, classes)
+    unknown, unreached = match_classes(labels, relations.classes)
     if unknown:
-        log.info("unknown to the model, so with spatial predicates only: %s", ", ".join(unknown))
+        kept = "general verbs and spatial" if relations.general_class else "spatial"
+        log.info("unknown to the model, so with %s predicates only: %s", kept, ", ".join(unknown))
     if unreached:
         log.info("known to the model, but out of the detector's reach: %s", ", ".join(unreached))
 

@@ -22,6 +22,7 @@ from hoiedge_export.starter.person_graph import PersonGraph, quantised
 from hoiedge_export.starter.person_network import CROP
 from hoiedge_export.starter.siglip import embed_phrases
 from hoiedge_export.starter.train_contact import train_contact
+from hoiedge_export.starter.train_general import train_general
 from hoiedge_export.training.loop import Schedule
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -38,6 +39,12 @@ def verbs(
     """Train the verb network on hico_det/ and vcoco/."""
     recipe = train_verbs.Recipe(Schedule(epochs, 3e-3, weight_decay=0.05), gamma, beta)
     weights.save("verbs", *train_verbs.train_verbs(data, recipe, work / "verbs-checkpoint.pt"))
+
+
+@app.command()
+def general(data: Data) -> None:
+    """Train the network for objects of any class on hico_det/ and vcoco/."""
+    weights.save("general", train_general(data))
 
 
 @app.command()

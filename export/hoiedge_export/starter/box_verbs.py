@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from hoiedge.results import HANDLING_PREDICATES
 from hoiedge_export.starter.photos import DATASETS, PREDICATE_OF, Verbs
-from hoiedge_export.starter.verb_network import VerbNetwork
+from hoiedge_export.starter.verb_network import GENERAL_VERBS, GeneralNetwork, VerbNetwork
 
 _MIN_EXAMPLES = 4
 # What the photos lack takes the odds of a verb with the same layout, and pixels tell them apart.
@@ -21,9 +21,11 @@ _BORROWED = (
 
 
 class BoxVerbs(nn.Module):
-    def __init__(self, network: VerbNetwork, verbs: Verbs) -> None:
+    """The row after those of `classes` is the general class, which stands for any other object."""
+
+    def __init__(self, network: VerbNetwork, verbs: Verbs, general: GeneralNetwork) -> None:
         super().__init__()
-        self.network = network
+        self.network, self.general = network, general
         groups = {k: v for k, v in verbs.folded().items() if k not in HANDLING_PREDICATES}
         added = {*HANDLING_PREDICATES, *(predicate for predicate, _, _ in _BORROWED)}
         self.classes, self.predicates = tuple(verbs.classes), tuple(sorted(added | groups.keys()))
@@ -48,14 +50,36 @@ class BoxVerbs(nn.Module):
             (PREDICATE_OF[verbs.verbs[v]], self.classes[c]) for c, v in np.argwhere(theirs)
         }
         """Those that V-COCO labels wherever they occur."""
-        self.allowed = torch.from_numpy(sources >= 0).float()
-        self.rows = (self.allowed.flatten().cumsum(0).long() - 1).clamp(min=0).view_as(self.allowed)
-        """[classes, predicates]: the row in `triplets`, where it is `allowed`."""
+        named = torch.from_numpy(sources >= 0).float()
+        rows = (named.flatten().cumsum(0).long() - 1).clamp(min=0).view_as(named)
+        columns = [self.predicates.index(name) for name in GENERAL_VERBS]
+        self._general = torch.eye(len(self.predicates))[columns]
+        self.allowed = torch.cat([named, self._general.sum(0, keepdim=True)])
+        self.rows = torch.cat([rows, (rows * named.long()).amax(0, keepdim=True)])
+        """[classes + 1, predicates]: the row in `triplets`, where it is `allowed`. For the general
+        class it is that of some triplet with the same predicate."""
         self._sources = torch.from_numpy(sources.clip(0))
+
+    def split(self, kinds: Tensor) -> tuple[Tensor, Tensor]:
+        """Rows of `classes` [P], and [P, 1] whether the class is general and that row void."""
+        is_general = kinds == len(self.classes)
+        return kinds - is_general.long(), is_general[:, None].float()
 
     def forward(self, boxes: Tensor, classes: Tensor, pairs: Tensor) -> Tensor:
         """Probabilities [P, predicates]."""
-        kinds = classes[pairs[:, 1]]
-        logits = self.network(boxes[pairs][None], kinds[None], pairs[None])[0]
+        kinds, is_general = self.split(classes[pairs[:, 1]])
+        placed = boxes[pairs][None]
+        # The network that knows classes takes the general pairs for padding.
+        logits = self.network(placed, kinds[None], torch.where(is_general > 0, -1, pairs)[None])[0]
         folded = (logits.sigmoid() * self._trained[kinds])[:, self._members].amax(2)
-        return torch.gather(folded, 1, self._sources[kinds]) * self.allowed[kinds]
+        named = torch.gather(folded, 1, self._sources[kinds]) * self.allowed[kinds]
+        general = self.general(placed, kinds[None], pairs[None])[0].amax(1).sigmoid()
+        return torch.where(is_general > 0, general @ self._general, named)
+
+
+def rivals_of(is_general: Tensor) -> Tensor:
+    """[P, P] from [P, 1]: 1 where the second pair may compete with the first.
+
+    A general pair competes with no pair of a known class, so adding a box changes no other score.
+    """
+    return 1 - (1 - is_general) * is_general.T

@@ -72,6 +72,7 @@ def pack(calibration: Path | None) -> None:
             predictors=(Predictor((0, *HORIZONS), "spatial", "temporal"),),
             threshold=THRESHOLD,
             max_pairs=MAX_PAIRS,
+            general_class=True,
             appearance=AppearanceSpec("encoder", "identifier", SIZE, (WIDTH, FEATURES)),
         )
         manifest = Manifest(

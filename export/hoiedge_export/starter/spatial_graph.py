@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from hoiedge_export.starter.activities import ACTIVITIES
 from hoiedge_export.starter.appearance import CONDITIONS, Phrases, Probes, log_sum, squashed
-from hoiedge_export.starter.box_verbs import BoxVerbs
+from hoiedge_export.starter.box_verbs import BoxVerbs, rivals_of
 from hoiedge_export.starter.contact_network import CONTACTS, ContactNetwork
 from hoiedge_export.starter.offered import trace_offered
 from hoiedge_export.starter.reach_network import geometry
@@ -90,8 +90,16 @@ class Spatial(nn.Module):
         suggested = [activity.suggested() for activity in ACTIVITIES.values()]
         self._suggested = torch.tensor([[float(t in s) for t in verbs.triplets] for s in suggested])
         self._columns = torch.tensor([verbs.predicates.index(verb) for verb, _ in verbs.triplets])
+        # The general class's phrase for a verb is the mean direction of the known classes'.
+        summed = words.get_buffer("triplets").float() @ self._by_predicate()
+        self._verb_lengths = summed.norm(dim=0).clamp(min=1e-6)
+        self._beside_length = float(words.get_buffer("beside").float().sum(1).norm())
         self._watch = verbs.predicates.index("watch")
         self._is_watch = torch.eye(len(verbs.predicates))[self._watch]
+
+    def _by_predicate(self) -> Tensor:
+        """[triplets, predicates], one-hot."""
+        return torch.eye(len(self.verbs.predicates))[self._columns]
 
     def cues(
         self,
@@ -116,6 +124,7 @@ class Spatial(nn.Module):
         kinds, crops = classes[pairs[:, 1]], embeddings[pairs[:, 1]]
         triplets, allowed = self.verbs.rows[kinds], self.verbs.allowed[kinds]
         prior = self.verbs(boxes, classes, pairs)
+        kinds, is_general = self.verbs.split(kinds)
 
         def each(by_triplet: Tensor) -> Tensor:
             return torch.gather(by_triplet, 1, triplets)
@@ -132,29 +141,39 @@ class Spatial(nn.Module):
 
         look = self.probes(self.words, embeddings[people], body_features)
         conditions = look.conditions[pair_people, None]
-        seen, probed = (conditions < 2).float(), self._suggested.amax(0)[triplets]
+        seen = (conditions < 2).float()
+        probed = self._suggested.amax(0)[triplets] * (1 - is_general)
         logits = self.words(look.embeddings, "triplets")
         everything = log_sum(torch.cat([logits, look.baseline], 1))
-        by_verb = (logits - everything).exp() @ torch.eye(len(self._is_watch))[self._columns]
-        own = each(logits[pair_people])
-        beside = torch.gather(self.words(look.embeddings, "beside")[pair_people], 1, kinds[:, None])
+        by_verb = (logits - everything).exp() @ self._by_predicate()
+        anything = logits @ self._by_predicate() / self._verb_lengths
+        own = torch.where(is_general > 0, anything[pair_people], each(logits[pair_people]))
+        besides = self.words(look.embeddings, "beside")[pair_people]
+        beside = torch.where(
+            is_general > 0,
+            besides.sum(1, keepdim=True) / self._beside_length,
+            torch.gather(besides, 1, kinds[:, None]),
+        )
         rivals = log_sum(torch.cat([own + (allowed - 1) * 100, beside], 1))
         of_person = [
             each(log_odds(look.activities @ self._suggested, 1e-4)[pair_people]) * probed,
-            own - look.baseline[pair_people],
+            # A vague phrase loses to the everyday ones whatever the person does.
+            (own - look.baseline[pair_people]) * (1 - is_general),
             own - beside,
             own - rivals + 2,
             (by_verb + 1e-6).log()[pair_people] + 5,
             look.seated[pair_people],
         ]
-        cropped = (crops.abs().sum(1, keepdim=True) > 0).float()
+        # A crop is compared with its class's name, which the general class lacks.
+        cropped = (crops.abs().sum(1, keepdim=True) > 0).float() * (1 - is_general)
         in_use = each(self.words(crops, "triplets")) - torch.gather(
             self.words(crops, "things"), 1, kinds[:, None]
         )
         # One sits on one chair, and a cup is in one hand, so pairs compete.
         contact = torch.gather(by_part, 1, self.weights.parts[triplets])
         claims = prior * contact.sigmoid() * certainties[pairs[:, 1], None] + 1e-4
-        shares = [claims / ((side[:, None] == side).float() @ claims) for side in pairs.unbind(1)]
+        competing = [(side[:, None] == side) * rivals_of(is_general) for side in pairs.unbind(1)]
+        shares = [claims / (others @ claims) for others in competing]
         cues = [
             *(squashed(cue) * seen for cue in of_person),
             squashed(in_use) * cropped,

@@ -4,7 +4,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from hoiedge_export.starter.box_verbs import BoxVerbs
+from hoiedge_export.starter.box_verbs import BoxVerbs, rivals_of
 from hoiedge_export.starter.reach_network import (
     GEOMETRY,
     LOOK_BACK,
@@ -29,6 +29,9 @@ _HANDY = {
     *("toothbrush", "vase", "wine_glass"),
 }
 _PORTABLE = _HANDY | {"backpack", "handbag", "laptop", "sports_ball", "suitcase", "umbrella"}
+_LARGEST_HANDY = 3.0
+"""In head heights, for the general class: the root of the box's area. Of the portable things that
+are held in V-COCO's training pictures, 95% are smaller."""
 
 
 def _motion(tracks: Tensor, first: slice, second: slice) -> Tensor:
@@ -76,7 +79,7 @@ class Temporal(nn.Module):
         self._hold = verbs.predicates.index("hold")
         columns = [verbs.predicates.index(name) for name in ("hold", "pick_up", "put_down")]
         self._handled = torch.eye(len(verbs.predicates))[columns]
-        self._allowed = verbs.allowed
+        self._allowed, self._split = verbs.allowed, verbs.split
         self._exclusive = torch.eye(len(verbs.predicates))[
             [verbs.predicates.index(name) for name in _OF_ONE_OBJECT]
         ]
@@ -95,10 +98,16 @@ class Temporal(nn.Module):
     ) -> Tensor:
         now = self.smoothing(pair_window, pair_present, observed[None])
         kinds, tracks = classes[pairs[:, 1]], pair_window[..., -GEOMETRY - 1 : -1]
-        handy, portable = self._handy[kinds], self._portable[kinds]
+        latest, (named, is_general) = tracks[:, -1], self._split(kinds)
+        extent = (latest[:, 2:4] - latest[:, :2]).clamp(min=1)
+        size = (extent[:, :1] * extent[:, 1:]).sqrt()
+        small = (size < _LARGEST_HANDY * latest[:, 14:]).float()
+        handy, portable = (
+            torch.where(is_general > 0, small, by_class[named])
+            for by_class in (self._handy, self._portable)
+        )
         same_person = (pairs[:, :1] == pairs[:, 0]).float()
-        linked = (same_person * portable[:, 0])[None]
-        latest = tracks[:, -1]
+        linked = (same_person * portable[:, 0] * rivals_of(is_general))[None]
         judged = (latest[:, 14:] > 0).float() * torch.maximum(latest[:, 10:11], latest[:, 13:14])
 
         # One sits on one thing: the others can be right only if the likeliest is wrong.

@@ -1,6 +1,6 @@
 """Training and scoring of the verb network."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,6 +72,17 @@ def batches_of(photos: Sequence[Photo], limit: int) -> Iterator[Batch]:
         )
 
 
+def cluttered_epochs(photos: Sequence[Photo]) -> Callable[[np.random.Generator], list[Batch]]:
+    clutter = Clutter(photos)
+
+    def epoch(rng: np.random.Generator) -> list[Batch]:
+        drawn = [clutter(photos[k], rng) for k in rng.permutation(len(photos))]
+        batches = list(batches_of(drawn, _PAIRS_PER_PHOTO))
+        return [batches[k] for k in rng.permutation(len(batches))]
+
+    return epoch
+
+
 @torch.no_grad()
 def mean_ap(network: VerbNetwork, verbs: Verbs, batches: Sequence[Batch]) -> float:
     """11-point AP of all pairs, averaged over the (verb, class) combinations that occur."""
@@ -103,7 +114,6 @@ def train_verbs(
     validation = list(batches_of(hico[:: recipe.held_out], _MAX_PAIRS))
     del hico[:: recipe.held_out]
     photos = hico + vcoco
-    clutter = Clutter(photos)
 
     torch.manual_seed(recipe.schedule.seed)
     network = VerbNetwork(len(verbs.classes), len(verbs.verbs))
@@ -111,11 +121,6 @@ def train_verbs(
     own = torch.tensor(verbs.datasets) == torch.arange(len(DATASETS))[:, None]
     balance = class_weights(torch.tensor(verbs.counts).sum(0), recipe.beta)
     weights = own[:, None] * torch.from_numpy(verbs.allowed()) * balance
-
-    def epoch(rng: np.random.Generator) -> list[Batch]:
-        drawn = [clutter(photos[k], rng) for k in rng.permutation(len(photos))]
-        batches = list(batches_of(drawn, _PAIRS_PER_PHOTO))
-        return [batches[k] for k in rng.permutation(len(batches))]
 
     def loss(batch: Batch) -> Tensor:
         weight = weights[batch.datasets[:, None], batch.kinds] * (batch.pairs[..., :1] >= 0)
@@ -127,5 +132,5 @@ def train_verbs(
     def validate() -> dict[str, float]:
         return {"validation mAP": mean_ap(network, verbs, validation)}
 
-    fit(network, recipe.schedule, epoch, loss, validate, checkpoint)
+    fit(network, recipe.schedule, cluttered_epochs(photos), loss, validate, checkpoint)
     return network, verbs

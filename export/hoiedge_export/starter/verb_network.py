@@ -5,8 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hoiedge_export.starter.encoder import EncoderLayer
+from hoiedge_export.starter.photos import DATASETS
 
-WIDTH = 128
+GENERAL_VERBS = ("carry", "hold", "watch")
 _HEADS = 4
 _LAYERS = 2
 
@@ -53,16 +54,16 @@ class VerbNetwork(nn.Module):
     So rivals for an object meet, and a crowd elsewhere in the picture does not drown them out.
     """
 
-    def __init__(self, classes: int, verbs: int) -> None:
+    def __init__(self, classes: int, verbs: int, width: int = 128) -> None:
         super().__init__()
-        self.geometry = nn.Linear(47, 2 * WIDTH)
+        self.geometry = nn.Linear(47, 2 * width)
         self.word = nn.Embedding(classes, 32)
-        self.shift_and_gain = nn.Linear(32, 4 * WIDTH)
-        self.embed = nn.Linear(2 * WIDTH, WIDTH)
-        self.global_token = nn.Parameter(torch.zeros(1, 1, WIDTH))
-        self.layers = nn.ModuleList(EncoderLayer(WIDTH, _HEADS) for _ in range(_LAYERS))
-        self.norm = nn.LayerNorm(WIDTH)
-        self.head = nn.Linear(WIDTH, verbs)
+        self.shift_and_gain = nn.Linear(32, 4 * width)
+        self.embed = nn.Linear(2 * width, width)
+        self.global_token = nn.Parameter(torch.zeros(1, 1, width))
+        self.layers = nn.ModuleList(EncoderLayer(width, _HEADS) for _ in range(_LAYERS))
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Linear(width, verbs)
         self.prior = nn.Embedding(classes, verbs)
         nn.init.normal_(self.word.weight, std=0.3)
         nn.init.constant_(self.prior.weight, -2)
@@ -73,7 +74,7 @@ class VerbNetwork(nn.Module):
         `boxes` is [B, P, 2, 4], `kinds` the objects' classes [B, P], and `pairs` [B, P, 2] names
         the entities; padding is negative.
         """
-        shift, gain = self.shift_and_gain(self.word(kinds)).split(2 * WIDTH, -1)
+        shift, gain = self.shift_and_gain(self.word(kinds)).split(self.geometry.out_features, -1)
         hidden = self.geometry(pair_geometry(boxes[:, :, 0], boxes[:, :, 1])) * (1 + gain) + shift
         first = self.global_token.expand(kinds.shape[0], -1, -1)
         tokens = torch.cat([first, self.embed(hidden.relu())], 1)
@@ -90,3 +91,16 @@ class VerbNetwork(nn.Module):
             tokens = layer(tokens, bias)
         logits: Tensor = self.head(self.norm(tokens[:, 1:])) + self.prior(kinds)
         return logits
+
+
+class GeneralNetwork(nn.Module):
+    """The `GENERAL_VERBS` of any object. Of its class, it knows only whether it is a person."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.network = VerbNetwork(2, len(DATASETS) * len(GENERAL_VERBS), width=64)
+
+    def forward(self, boxes: Tensor, kinds: Tensor, pairs: Tensor) -> Tensor:
+        """As `VerbNetwork.forward`, but [B, P, `DATASETS`, verbs]: their labelling differs."""
+        logits: Tensor = self.network(boxes, (kinds > 0).long(), pairs)
+        return logits.reshape(logits.shape[0], -1, len(DATASETS), len(GENERAL_VERBS))

@@ -19,7 +19,7 @@ from hoiedge_export.starter.photos import Verbs
 from hoiedge_export.starter.reach_network import ReachNetwork
 from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
 from hoiedge_export.starter.temporal_graph import Smoothing, Temporal
-from hoiedge_export.starter.verb_network import VerbNetwork
+from hoiedge_export.starter.verb_network import GeneralNetwork, VerbNetwork
 
 FOLDER = Path(__file__).parent / "trained"
 Module = TypeVar("Module", bound=nn.Module)
@@ -48,8 +48,12 @@ def verbs() -> tuple[VerbNetwork, Verbs]:
     return fill("verbs", VerbNetwork(len(known.classes), len(known.verbs))), known
 
 
+def general() -> GeneralNetwork:
+    return fill("general", GeneralNetwork())
+
+
 def box_verbs() -> BoxVerbs:
-    return BoxVerbs(*verbs())
+    return BoxVerbs(*verbs(), general())
 
 
 def actions() -> tuple[str, ...]:
