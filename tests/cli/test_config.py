@@ -39,14 +39,14 @@ def test_the_example_is_read_with_its_secrets_whatever_they_hold(plan, tmp_path,
     assert (made.targets.events, made.targets.health_at) == (tmp_path / "events.csv", "9642")
 
 
-def test_the_command_line_wins_over_a_source_and_that_over_the_top(plan, tmp_path, monkeypatch):
-    monkeypatch.setattr("hoiedge.cli.run_plan.Pipeline", lambda *_, **settings: settings)
+def test_the_command_line_wins_over_a_source_and_that_over_the_top(plan):
     text = """threshold = 0.1\nkeyframe-rate = 1\nfootage = false\nzones = "door.json"
         [[source]]\naddress = "a.mp4"\nthreshold = 0.2\nkeyframe_rate = 2\nhorizons = [0, 1]
         [[source]]\naddress = "a.mp4"\n"""
     made = plan(text, "--keyframe-rate", 3, "--footage")
-    found = [(s["threshold"], s["keyframe_rate"], s["horizons"]) for s in made.load().values()]
-    assert found == [(0.2, 3, [0, 1]), (0.1, 3, None)] and made.targets.footage
+    settings = [pipeline.settings for pipeline in made.load().values()]
+    found = [(s.threshold, s.keyframe_rate, s.horizons) for s in settings]
+    assert found == [(0.2, 3, {0, 1}), (0.1, 3, {0, 1, 3})] and made.targets.footage
     assert all(source.zones for source in made.sources)
     assert [source.name for source in plan(text, "/dev/video9").sources] == ["/dev/video9"]
 
