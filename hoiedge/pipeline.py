@@ -68,6 +68,7 @@ class Pipeline:
         exclude: Iterable[str] | None = None,
         zone_events: bool = False,
         intent_events: bool = False,
+        add_tracks: bool = False,
         share: "Pipeline | None" = None,
         allow_seeded: bool = False,
     ) -> None:
@@ -96,6 +97,7 @@ class Pipeline:
             exclude,
             zone_events,
             intent_events,
+            add_tracks,
         )
         settings = Settings.resolve(manifest, backend.device, *choices)
         spec = sized(manifest.detector, detector_size)

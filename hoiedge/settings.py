@@ -36,6 +36,8 @@ class Settings:
     """The latter of those two. A GPU does better on whole pictures of one size."""
     zone_events: bool = False
     intent_events: bool = False
+    add_tracks: bool = False
+    """Whether the user's tracks join the detector's, and do not replace them."""
     unknown_class: str = ""
     """The message for a class that was asked for, and that only the user's tracks can have."""
 
@@ -60,7 +62,10 @@ class Settings:
         exclude: Iterable[str] | None = None,
         zone_events: bool = False,
         intent_events: bool = False,
+        add_tracks: bool = False,
     ) -> "Settings":
+        if add_tracks and not manifest.detector:
+            raise UsageError(f"{manifest.name} has no detector to add your tracks to")
         relations = manifest.relations
         detected = manifest.detector.labels if manifest.detector else ()
         known_classes = [*detected, *relations.classes]
@@ -105,6 +110,7 @@ class Settings:
             tiled=incremental and device == "cpu",
             zone_events=zone_events,
             intent_events=intent_events,
+            add_tracks=add_tracks,
             unknown_class=unknown[0] if unknown else "",
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from hoiedge.change.stage import ChangeStage
-from hoiedge.core.checks import checked_entities, checked_time
+from hoiedge.core.checks import check_added_ids, checked_entities, checked_time, warn_if_nobody
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.pixels import Pixels, checked_size, to_bgr
 from hoiedge.core.stage import Observation, Stage, Work, complete
@@ -21,6 +21,7 @@ from hoiedge.relations.people import PeopleEncoding
 from hoiedge.relations.stage import RelationStage
 from hoiedge.results import Entity, Result
 from hoiedge.settings import Settings
+from hoiedge.tracking.added import AddedTracks
 from hoiedge.tracking.schedule import Schedule
 from hoiedge.tracking.stage import DetectedTracks, GivenTracks, Selection
 from hoiedge.zones import Zone, checked_zones
@@ -67,6 +68,8 @@ class Stream:
                 models.detector, self.schedule, self.stopwatch, models.appearance is not None
             )
         self._frames = 0
+        self.warns_if_nobody = not settings.add_tracks
+        """Whether to say so if the first entities that are given include no person."""
         self.reset()
 
     def reset(self) -> None:
@@ -88,7 +91,7 @@ class Stream:
         stages.append(RelationStage(models.relations, self.settings, stopwatch))
         if models.intent:
             stages.append(IntentStage(models.intent, stopwatch))
-        self._stages = stages
+        self._stages, self._added = stages, AddedTracks()
         self.close()
 
     def close(self) -> None:
@@ -120,7 +123,8 @@ class Stream:
         """Take the next frame, shown at `time` seconds. It is neither changed nor kept.
 
         "bgr" and "rgb" are uint8 [height, width, 3]; "nv12" is uint8 [height * 3 / 2, width].
-        Rows may be strided. `entities` are the caller's own tracks, in place of the detector's.
+        Rows may be strided. `entities` are the caller's own tracks, in place of the detector's
+        or, with the setting `add_tracks`, beside them.
         `captured` is the frame's Unix time, for results and events to carry. With `defer`, boxes
         are only followed: a detection or keyframe that is due waits for a later frame.
         """
@@ -138,16 +142,16 @@ class Stream:
         """As `push`, but it yields each request for an engine, for the caller to run."""
         size = checked_size(frame, pixel_format)
         time = checked_time(time, self.schedule.time)
-        tracks = self._detected if entities is None else GivenTracks(checked_entities(entities))
+        given = self._checked(entities)
+        detects = entities is None or self.settings.add_tracks
+        tracks = self._detected if detects else GivenTracks(given)
         if tracks is None:
             raise UsageError("this model has no detector; give your own tracks")
-        if entities is None:
-            self.settings.check_untracked()
         if restart := self.schedule.must_restart(size, time):
             self.reset()
         keyframe = self.schedule.advance(size, time, defer)
-        detects, known = entities is None, self._change.unseen(time)
-        if detects and known is not None and not keyframe:
+        known = self._change.unseen(time)
+        if detects and not given and known is not None and not keyframe:
             idle = Result(self.name, self._frames, time, size, known, (), False, captured=captured)
             return self._report(idle)
         image = to_bgr(frame, pixel_format)
@@ -155,8 +159,10 @@ class Stream:
         if detects and self._change.is_cut(image, time):
             self._begin_shot()
             restart, keyframe = True, self.schedule.advance(size, time, defer=False)
-        seen = Observation(image, time, keyframe)
-        for stage in (tracks, *self._stages):
+        seen = yield from tracks.step(Observation(image, time, keyframe))
+        if self.settings.add_tracks:
+            seen = self._added.join(seen, given)
+        for stage in self._stages:
             seen = yield from stage.step(seen)
         if detects and self.settings.incremental:
             self._change.note(seen)
@@ -165,6 +171,18 @@ class Stream:
         return self._report(
             Result(self.name, self._frames, time, size, *found, restarted, captured)
         )
+
+    def _checked(self, entities: Iterable[Entity] | None) -> tuple[Entity, ...]:
+        if entities is None:
+            self.settings.check_untracked()
+            return ()
+        given = checked_entities(entities)
+        if self.settings.add_tracks:
+            check_added_ids(given)
+        if given and self.warns_if_nobody:
+            self.warns_if_nobody = False
+            warn_if_nobody(f"so far, {self.name}", {entity.label for entity in given})
+        return given
 
     def _report(self, result: Result) -> Result:
         self._frames += 1

@@ -38,6 +38,7 @@ class ChangeStage:
         before, now, self._entities = self._entities, seen.entities, seen.entities
         self._idle = (
             self._cuts.steady
+            and not seen.given  # they may be gone on the next frame
             and len(before) == len(now)
             and all(entity.label != PERSON for entity in now)
             and np.allclose(boxes_of(before), boxes_of(now), 0, _AT_REST * max(seen.size))

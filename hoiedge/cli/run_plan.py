@@ -38,6 +38,7 @@ def _settings(options: SimpleNamespace) -> dict[str, Any]:
         "zones_only": options.zones_only,
         "zone_events": options.zone_events,
         "intent_events": options.intent_events,
+        "add_tracks": options.add_tracks,
     }
 
 
@@ -126,4 +127,6 @@ def _source(options: SimpleNamespace) -> Source:
     for option in ("zones_only", "zone_events"):
         if getattr(options, option) and not zones:
             raise UsageError(f"--{option.replace('_', '-')} needs --zones FILE for {source.name}")
+    if options.add_tracks and not options.tracks:
+        raise UsageError(f"--add-tracks needs --tracks FILE for {source.name}")
     return source

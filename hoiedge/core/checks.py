@@ -1,7 +1,8 @@
 """What a caller hands to a stream is checked here, before any state changes."""
 
+import logging
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -11,7 +12,11 @@ from hoiedge.core.labels import Vocabulary
 from hoiedge.errors import UsageError
 from hoiedge.results import HEATMAP_SIZE, PERSON, Box, Entity, Point
 
+log = logging.getLogger(__name__)
+
 MAX_ENTITIES = 2000
+ADDED_IDS = range(1_000_000)
+"""Those of the caller's tracks, where they are added to the detector's. Its own come after them."""
 _MAX_COORDINATE = 1e6
 
 
@@ -58,6 +63,25 @@ def checked_entities(entities: Iterable[Entity]) -> tuple[Entity, ...]:
             hands=(left, right),
         )
     return tuple(checked.values())
+
+
+def check_added_ids(entities: Iterable[Entity]) -> None:
+    for entity in entities:
+        if entity.id not in ADDED_IDS:
+            raise UsageError(
+                f"added tracks need IDs from 0 to {ADDED_IDS[-1]}, since the detector's come "
+                f"after those; renumber {entity}"
+            )
+
+
+def warn_if_nobody(holder: object, labels: Collection[str]) -> None:
+    """For tracks that replace the detector's."""
+    if labels and PERSON not in labels:
+        log.warning(
+            "%s has no %s, only %s, so nobody can do anything; to have the detector find people "
+            "as well, use --add-tracks (add_tracks in Python and C++)",
+            *(holder, PERSON, ", ".join(sorted(labels))),
+        )
 
 
 def _known(point: Point | None, owner: Entity) -> Point | None:

@@ -66,6 +66,8 @@ class Observation:
     """Detections near people that are too weak to report. Without a track, the ID is negative."""
     adopt: Callable[[Entity], int] | None = None
     """Has the tracker report and follow a candidate or entity, and gives its ID."""
+    given: frozenset[int] = frozenset()
+    """The IDs of the caller's entities among the detector's. No stage may rename or drop them."""
     traits: Mapping[int, Traits] = field(default_factory=dict)
     interactions: tuple[Interaction, ...] = ()
     truncated: bool = False

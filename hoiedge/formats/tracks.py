@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from hoiedge.core.boxes import are_fractions, boxes_of
+from hoiedge.core.checks import check_added_ids, warn_if_nobody
 from hoiedge.core.clocks import ROUNDING
 from hoiedge.core.files import read_text
 from hoiedge.core.pixels import Frame
@@ -18,7 +19,7 @@ from hoiedge.formats.interpolation import HOLD, LineTimeline, RowTimeline
 from hoiedge.formats.lines import TrackLine, decode_lines, is_json
 from hoiedge.formats.names import SourceNames
 from hoiedge.formats.track_table import read_track_table
-from hoiedge.results import PERSON, Entity
+from hoiedge.results import Entity
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,13 @@ class RecordedTracks:
         }
         self._in_fractions = {field for field, values in given.items() if are_fractions(values)}
         self._checked_sizes: set[tuple[int, int]] = set()
+
+    def check_use(self, added: bool) -> None:
+        """Whether they can be `added` to the detector's tracks, or else replace them."""
+        if added:
+            check_added_ids(self._timeline.entities)
+        else:
+            warn_if_nobody(self._path, {entity.label for entity in self._timeline.entities})
 
     def at(self, frame: Frame) -> tuple[Entity, ...]:
         height, width = frame.image.shape[:2]
@@ -117,12 +125,6 @@ class TracksFile:
         self._is_table = not is_json(path, text)
         timelines = read_track_table(path, text) if self._is_table else _read_lines(path, text)
         self._tracks = {name: RecordedTracks(path, own) for name, own in timelines.items()}
-        labels = {entity.label for own in timelines.values() for entity in own.entities}
-        if labels and PERSON not in labels:
-            log.warning(
-                "%s has no %s, so nobody can do anything; its classes are %s",
-                *(path, PERSON, ", ".join(sorted(labels))),
-            )
 
     def split(self, sources: Sequence[tuple[str, str]]) -> list[RecordedTracks]:
         """The tracks of each source, given as its location and the name that results call it."""

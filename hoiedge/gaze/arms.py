@@ -56,6 +56,8 @@ class ArmJoining:
     def _find_arms(self, seen: Observation) -> set[int]:
         """All the people in view, if they are nothing but one or two arms."""
         people = [entity for entity in seen.entities if entity.label == PERSON]
+        if any(person.id in seen.given for person in people):
+            return set()
         heads_before, self._heads = self._heads, {person.id for person in people if person.head}
         if seen.time - self._seen <= _MEMORY:
             # The person network now and then makes out a head or a hip in a hand.

@@ -97,7 +97,7 @@ class ObjectCheck:
         things = [
             e
             for e in (*seen.entities, *seen.candidates)
-            if e.label != PERSON and known.find(e.label) is not None
+            if e.label != PERSON and e.id not in seen.given and known.find(e.label) is not None
         ][: self._models.max_pairs // _NEAREST_PEOPLE]
         if not (seen.adopt and things and any(e.label == PERSON for e in seen.entities)):
             return seen

@@ -47,6 +47,7 @@ class Channel:
         """Whether the latest frame had only its boxes followed."""
         assert not isinstance(source.tracks, str | Path)
         self._tracks, self._feed, self._stream, self._wake = source.tracks, feed, stream, wake
+        stream.warns_if_nobody = False  # the tracks have been checked as a whole
         self._worker = wake and ThreadPoolExecutor(1, "hoiedge-stream")
         self._events, self._meter = stream.detach_events(), Meter(stream)
         self._queue: deque[Begun | Status] = deque()

@@ -43,7 +43,9 @@ class Source:
 
     def check_tracks(self, settings: Settings) -> None:
         """Whether having its own tracks, or none, fits the settings."""
-        if not self.tracks:
+        if isinstance(self.tracks, RecordedTracks):
+            self.tracks.check_use(settings.add_tracks)
+        elif not self.tracks:
             settings.check_untracked()
 
     @property

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
+from hoiedge.core.checks import ADDED_IDS
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.labels import spellings
 from hoiedge.core.stage import Observation, Traits, Work
@@ -20,7 +21,8 @@ class DetectedTracks:
     ) -> None:
         """`candidates` says that a later stage will judge weak detections."""
         self._candidates = candidates
-        self.tracker = Tracker(detector.spec.low, detector.spec.high)
+        first_id = ADDED_IDS.stop + 1 if schedule.settings.add_tracks else 1
+        self.tracker = Tracker(detector.spec.low, detector.spec.high, first_id)
         self._detector = detector
         self._schedule = schedule
         self._stopwatch = stopwatch

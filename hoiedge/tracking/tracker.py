@@ -78,10 +78,10 @@ def _pose(found: Detections, row: int) -> Entity | None:
 class Tracker:
     """Call `advance` on every frame; on those that have detections, exactly, and then `correct`."""
 
-    def __init__(self, low: float, high: float) -> None:
+    def __init__(self, low: float, high: float, first_id: int = 1) -> None:
         """Detections scoring from `low` to `high` can only continue tracks."""
         self._low, self._high, self._sure = low, high, (1 + high) / 2
-        self._last_id = 0
+        self._last_id = first_id - 1
         self.reset()
 
     def reset(self) -> None:

@@ -87,6 +87,14 @@ static void own_boxes(const std::string& path) {
         std::cout << json(result) << "\n";
         return --left > 0;
     });
+    settings.add_tracks = true;
+    Stream adding = Pipeline(settings).stream();
+    std::cout << json(adding.push(blank(0), riding)) << "\n";
+    try {
+        adding.push(blank(1), {{1000000, "cup", {0, 0, 9, 9}}});
+        REQUIRE(false);
+    } catch (const UsageError&) {
+    }
 }
 
 template <class Expected, class Action>

@@ -79,6 +79,8 @@ def test_settings_zones_and_the_hosts_own_boxes(build, made_up):
     expected = [stream.push(black, time, given) for time in (0, 0.1, 0.2)]
     stream.reset()
     expected += [stream.push(black, 0, []), *islice(pipeline.run(made_up), 2)]
+    adding = Pipeline(threshold=0.01, keyframe_rate=5, add_tracks=True, share=pipeline, **choices)
+    expected.append(adding.stream().push(black, 0, given))
     assert printed(call(build / "host", "own_boxes", made_up)) == plain(expected)
     assert {i.predicate for i in expected[0].interactions} == {"ride", "next_to"}
 

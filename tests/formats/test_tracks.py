@@ -123,7 +123,7 @@ def test_times_that_miss_a_video_of_five_seconds(tmp_path, times, message):
 def test_tracks_of_a_longer_video_serve_its_beginning(tmp_path, caplog):
     path = write_lines(tmp_path / "t.jsonl", [line(k, 0) for k in range(900)])
     read_tracks(path, "a.mp4").check_end(Frame(125, 5, IMAGE))
-    assert "to 899 s" in caplog.text and "has no person" in caplog.text
+    assert "to 899 s" in caplog.text
 
 
 @pytest.mark.parametrize(

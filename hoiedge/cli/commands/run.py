@@ -98,6 +98,9 @@ def run(
     tracks: Annotated[
         Path | None, Option(help="Your own boxes, as JSON lines or MOTChallenge text.")
     ] = None,
+    add_tracks: Annotated[
+        bool, Option("--add-tracks", help="Keep the detector, and add the --tracks to its own.")
+    ] = False,
     intent: Annotated[
         Path | None, Option(help="Also tell intention and task, with this model from `intent fit`.")
     ] = None,

@@ -92,6 +92,7 @@ Object write(const Settings& settings) {
     SETTING(zones_only);
     SETTING(detector_size);
     SETTING(incremental);
+    SETTING(add_tracks);
     return named;
 }
 

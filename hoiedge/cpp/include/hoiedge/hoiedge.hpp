@@ -69,6 +69,8 @@ struct Settings {
     /// Width and height.
     std::vector<int> detector_size{};
     bool incremental = true;
+    /// Your own tracks join the detector's. Their IDs must be from 0 to 999,999.
+    bool add_tracks = false;
 };
 
 struct Zone {
@@ -89,7 +91,7 @@ class Stream {
 public:
     /// Work on the next frame. Its pixels are read in place, and are yours again on return.
     Result push(const Frame& frame);
-    /// The same with your own tracks, in place of the detector's.
+    /// The same with your own tracks, in place of the detector's unless `add_tracks` is set.
     Result push(const Frame& frame, const std::vector<Entity>& entities);
     /// Forget the tracks, as after a cut. Time may then start over.
     void reset();
