@@ -32,11 +32,13 @@ class AddedTracks:
         costs = np.where(overlaps >= np.where(before, _STILL_SAME, _SAME), -overlaps, np.inf)
         self._twins = {pairs[row][column] for row, column in zip(*assign(costs), strict=True)}
         hidden = {id for id, _ in self._twins}
-        repeats = (_overlaps(seen.candidates, given) >= _SAME).any(1)
+        repeats = _overlaps(seen.candidates, given).max(1, initial=0) >= _SAME
         return replace(
             seen,
             entities=(*given, *(e for e in seen.entities if e.id not in hidden)),
-            candidates=tuple(e for e, r in zip(seen.candidates, repeats, strict=True) if not r),
+            candidates=tuple(
+                e for e, r in zip(seen.candidates, repeats.flat, strict=True) if not r
+            ),
             given=frozenset(entity.id for entity in given),
         )
 
@@ -44,4 +46,4 @@ class AddedTracks:
 def _overlaps(found: Sequence[Entity], given: Sequence[Entity]) -> Floats:
     """Whatever their classes, as a detector takes a pan for a bowl; but a person is no object."""
     left, right = (np.array([e.label == PERSON for e in side], bool) for side in (found, given))
-    return iou(boxes_of(found)[:, None], boxes_of(given)) * (left[:, None] == right)
+    return np.where(left[:, None] == right, iou(boxes_of(found)[:, None], boxes_of(given)), 0)
