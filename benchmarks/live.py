@@ -1,5 +1,6 @@
-"""Live sources and long runs: python -m benchmarks.live [faults] [overload] [streams] [million]
+"""Live sources and long runs: python -m benchmarks.live [PART...]
 
+The parts are faults, overload, eight, streams and million.
 The cameras are MediaMTX on loopback, playing a real 720p clip at 30 frames a second with a codec
 keyframe every two seconds. scripts/test-tools.sh installs it.
 """
@@ -17,6 +18,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.footage import TABLE, empty_room, excerpt
 from benchmarks.report import DATA, Report
 from benchmarks.speed import peak_megabytes
 from hoiedge import Entity, Pipeline, Source, Zone
@@ -111,6 +113,36 @@ def overload(report, folder):
         report.note("  cameras that say `overloaded`", sum(load.overloaded for load in loads))
 
 
+def eight(report, folder):
+    """Two busy cameras and six on an empty room. Serving them takes some of the same cores."""
+    scenes = {
+        "football": (excerpt("football_juggle", 0, 10), 1),
+        "table": (excerpt(TABLE, 54, 10), 1),
+        "empty": (empty_room(10), 6),
+    }
+    with ExitStack() as stack:
+        videos = {name: encoded(list(images), 30, 2) for name, (images, _) in scenes.items()}
+        sources = []
+        for name, (_, count) in scenes.items():
+            camera = stack.enter_context(RtspCamera(folder, videos[name]))
+            sources += [Source(camera.url, f"{name} {k}") for k in range(count)]
+        watcher = stack.enter_context(Watcher(Pipeline(), sources))
+        watcher.next()
+        start, cpu = time.time(), time.process_time()
+        time.sleep(40)
+        report.note("eight 720p cameras: CPU seconds a second", (time.process_time() - cpu) / 40)
+    # The first seconds hold every camera's first whole pass.
+    results = [result for result in watcher.results if result.captured > start + 8]
+    busy = [result for result in results if not result.source.startswith("empty")]
+    overloaded = {result.source for result in results if result.load.overloaded}
+    report.at_least("  cameras that give results", len({result.source for result in results}), 8)
+    report.at_most("  cameras that ever say `overloaded`", len(overloaded), 0)
+    report.note("  worst lag, s", max(result.load.lag for result in results))
+    report.note("  least frames a second of a busy one", min(result.load.fps for result in busy))
+    seen = [any(entity.label == "person" for entity in result.entities) for result in busy]
+    report.at_least("  share of the busy ones' results with a person", np.mean(seen), 0.8)
+
+
 def streams(report, folder):
     def run(*clips):
         """The lines, and the peak memory in MB."""
@@ -164,7 +196,7 @@ def million(report, _):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (faults, overload, streams, million)}
+    parts = {part.__name__: part for part in (faults, overload, eight, streams, million)}
     if unknown := set(sys.argv[1:]) - set(parts):
         sys.exit(f"no part {unknown.pop()}; choose from {', '.join(parts)}")
     report = Report()

@@ -19,20 +19,25 @@ CLIP, FRAMES = DATA / "clips/pour_coffee_hold_cup.mp4", 30
 
 
 @contextmanager
-def cpp_host():
-    """A function from a scenario to its seconds, the host's megabytes and a checksum."""
+def built_host():
     with TemporaryDirectory() as build:
         options = [f"-Dhoiedge_DIR={cmake_folder()}", "-DCMAKE_BUILD_TYPE=Release"]
         for step in (["-S", Path(__file__).parent, "-B", build, *options], ["--build", build]):
             subprocess.run(["cmake", *step], stdout=subprocess.DEVNULL, check=True)
-        command, pipe = [Path(build, "host"), CLIP, str(FRAMES)], subprocess.PIPE
-        with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as host:
+        yield Path(build, "host")
 
-            def play(threads, pushes, given):
-                print(threads, pushes, int(given), file=host.stdin, flush=True)
-                return tuple(map(float, host.stdout.readline().split()))
 
-            yield play
+@contextmanager
+def cpp_host(program, clip=CLIP, frames=FRAMES):
+    """A function from a scenario to its seconds, the host's megabytes and a checksum."""
+    command, pipe = [program, clip, str(frames)], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as host:
+
+        def play(threads, pushes, given):
+            print(threads, pushes, int(given), file=host.stdin, flush=True)
+            return tuple(map(float, host.stdout.readline().split()))
+
+        yield play
 
 
 def python_host():
@@ -94,7 +99,7 @@ def memory(report, cpp):
 
 def main():
     report = Report()
-    with cpp_host() as cpp:
+    with built_host() as program, cpp_host(program) as cpp:
         for job in (speed, memory):
             if job.__name__ in sys.argv or len(sys.argv) == 1:
                 job(report, cpp)
