@@ -164,8 +164,8 @@ class Stream:
             seen = self._added.join(seen, given)
         for stage in self._stages:
             seen = yield from stage.step(seen)
-        if detects and self.settings.incremental:
-            self._change.note(seen)
+        if isinstance(tracks, DetectedTracks) and self.settings.incremental:
+            self._change.note(seen, tracks.unchanged)
         found = seen.entities, seen.interactions, keyframe, seen.truncated
         restarted = restart and self._frames > 0
         return self._report(

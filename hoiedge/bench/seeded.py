@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from hoiedge import __version__
-from hoiedge.bundles.manifest import Device
+from hoiedge.bundles.manifest import FORMAT, Device
 from hoiedge.bundles.starter import cached_bundle
 from hoiedge.core.files import cache_folder
 from hoiedge.errors import BundleError
@@ -22,5 +22,5 @@ def seeded_paper(device: Device) -> Path:
                 "`hoiedge export paper --seeded --output DIR`, and name DIR with --model"
             )
 
-    folder = cache_folder() / f"paper-seeded-{__version__}-{device}"
+    folder = cache_folder() / f"paper-seeded-{__version__}-{FORMAT}-{device}"
     return cached_bundle(folder, "exporting the paper's model on seeded weights", export)

@@ -1,5 +1,7 @@
 """The first stage: which frames are worth looking at, and where a new shot begins."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hoiedge.change.cuts import Cuts
@@ -33,13 +35,19 @@ class ChangeStage:
         with self._stopwatch.lap("change"):
             return self._cuts.is_cut(image, time)
 
-    def note(self, seen: Observation) -> None:
-        """The scene is idle when nobody is there, and neither the camera nor an object moves."""
+    def note(self, seen: Observation, unchanged: bool) -> None:
+        """The scene is idle when nobody is there, and neither the camera nor an object moves.
+
+        `unchanged` overrules the boxes, which sensor noise can move where an object is plain.
+        """
         before, now, self._entities = self._entities, seen.entities, seen.entities
         self._idle = (
             self._cuts.steady
             and not seen.given  # they may be gone on the next frame
-            and len(before) == len(now)
             and all(entity.label != PERSON for entity in now)
-            and np.allclose(boxes_of(before), boxes_of(now), 0, _AT_REST * max(seen.size))
+            and (unchanged or _at_rest(before, now, _AT_REST * max(seen.size)))
         )
+
+
+def _at_rest(before: Sequence[Entity], now: Sequence[Entity], pixels: float) -> bool:
+    return len(before) == len(now) and np.allclose(boxes_of(before), boxes_of(now), 0, pixels)

@@ -21,6 +21,8 @@ class IncrementalDetector:
 
     def __init__(self, detector: Detector, weak: bool, reuse: bool, tiled: bool) -> None:
         """`reuse` lets an answer stand while nothing changes; `tiled` keeps the feature map."""
+        self.unchanged = False
+        """Whether the latest frame looked at was as the one last examined."""
         self._detector = detector
         self._weak = weak
         self._activity = Activity() if reuse else None
@@ -33,7 +35,9 @@ class IncrementalDetector:
     def look(self, frame: Image, time: float) -> Detections | None:
         """The latest detections, if they hold for this frame too."""
         self._image, self._covered = prepare(frame, self._detector.spec.resize)
-        if self._activity is None or self._activity.has_changed(self._image[0], time):
+        activity = self._activity
+        self.unchanged = activity is not None and not activity.has_changed(self._image[0], time)
+        if not self.unchanged:
             return None
         # The detector may have missed them in just the pose in which they then keep still.
         lifetime = _RECHECK if time - self._lost < _SETTLING else REFRESH

@@ -28,6 +28,11 @@ class DetectedTracks:
         self._stopwatch = stopwatch
         self.reset()
 
+    @property
+    def unchanged(self) -> bool:
+        """Whether the picture was as before when a detection was last due."""
+        return self._incremental.unchanged
+
     def reset(self) -> None:
         settings = self._schedule.settings
         self.tracker.reset()

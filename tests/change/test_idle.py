@@ -40,6 +40,15 @@ def test_an_empty_room_gets_only_a_rare_detection(pipeline, camera, most):
     assert sum(result.keyframe for result in results) == 50
 
 
+def test_a_plain_object_in_a_noisy_room_does_not_keep_it_awake(pipeline):
+    stream, _ = stream_of(pipeline)
+    room = ROOM.copy()
+    room[40:300, 100:400] = (230, 25, 25)
+    for k in range(90):
+        result = stream.push(noisy(room, k) // 2 + room // 2, k / 30)
+    assert len(result.entities) == 1 and len(stream.stopwatch.laps["tracker"]) <= 15 + 15
+
+
 def test_with_the_saving_off_every_detection_is_run():
     stream, graph = stream_of(Pipeline(device="cpu", threads=1, incremental=False))
     for k in range(3 * RATE):
