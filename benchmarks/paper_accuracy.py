@@ -31,7 +31,6 @@ FIXED = {
     "football_juggle": 0,
     "people_at_table_one_by_one": 6,
     "store_aisle_shoppers": 0,
-    "hands_move_blocks": 0,
 }
 """Clips from a fixed camera, and the second from which each is used."""
 

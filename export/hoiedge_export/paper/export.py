@@ -57,7 +57,7 @@ _UNPOOLED = 2.5
 _PROBABILITY: dict[Precision, float] = {"fp32": 1e-4, "fp16": 0.02}
 # INT8's limit is this share of what black frames do. A fixed bound would pass a blind model.
 _OF_BLINDNESS = 0.2
-_TILING = Tiling(STRIDE, margin=3, reach=3)
+_TILING = Tiling(STRIDE, margin=2, reach=2)
 
 Offers = list[ChainMap[str, Any]]
 """Per keyframe: the outputs of the graphs so far, then the keyframe's own tensors."""
