@@ -13,13 +13,12 @@ import time
 from contextlib import ExitStack, closing, contextmanager
 from itertools import cycle, islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import cv2
 import numpy as np
 
 from benchmarks.footage import TABLE, empty_room, excerpt
-from benchmarks.report import DATA, Report
+from benchmarks.report import DATA, run_parts
 from benchmarks.speed import peak_megabytes
 from hoiedge import Entity, Pipeline, Source, Zone
 from hoiedge.outputs.preview.board import Tile
@@ -196,11 +195,4 @@ def million(report, _):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (faults, overload, eight, streams, million)}
-    if unknown := set(sys.argv[1:]) - set(parts):
-        sys.exit(f"no part {unknown.pop()}; choose from {', '.join(parts)}")
-    report = Report()
-    for name in sys.argv[1:] or parts:
-        with TemporaryDirectory() as folder:
-            parts[name](report, Path(folder))
-    report.finish()
+    run_parts(faults, overload, eight, streams, million)

@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 DATA = Path(os.environ.get("HOIEDGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
@@ -26,3 +27,15 @@ class Report:
 
     def finish(self):
         sys.exit(1 if self.misses else 0)
+
+
+def run_parts(*functions):
+    """Those named on the command line, or all. Each gets the report and an empty folder."""
+    parts = {part.__name__: part for part in functions}
+    if unknown := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"no part {unknown.pop()}; choose from {', '.join(parts)}")
+    report = Report()
+    for name in sys.argv[1:] or parts:
+        with TemporaryDirectory() as folder:
+            parts[name](report, Path(folder))
+    report.finish()

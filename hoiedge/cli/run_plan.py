@@ -123,7 +123,9 @@ def _share(values: Options, number: int, count: int) -> dict[str, Sequence[Any]]
 def _source(options: SimpleNamespace) -> Source:
     name, certificate = (next(iter(one), "") for one in (options.name, options.certificate))
     zones = read_zones(options.zones[0]) if options.zones else ()
-    source = Source(options.address, name, zones, certificate=certificate or None)
+    source = Source(
+        options.address, name, zones, None, certificate or None, options.hardware_decoding
+    )
     for option in ("zones_only", "zone_events"):
         if getattr(options, option) and not zones:
             raise UsageError(f"--{option.replace('_', '-')} needs --zones FILE for {source.name}")

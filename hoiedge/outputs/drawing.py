@@ -39,7 +39,7 @@ def draw(image: Image, result: Result, zones: Sequence[Zone] = (), footage: bool
     links = _links(result.interactions)
     active = {entity.id for link in links for entity in (link[0].subject, link[0].object)}
     for entity in result.entities:
-        canvas.box(entity.box, _colour(entity), entity.id in active)
+        canvas.box(entity.box, _colour(entity), entity.id in active or len(result.entities) == 1)
         _draw_body(canvas, entity)
     captions = []
     for link in links:

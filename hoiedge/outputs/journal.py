@@ -52,6 +52,10 @@ class Journal:
                 self._lock(path)
                 self._read(path)
 
+    @property
+    def size(self) -> int:
+        return sink.size if (sink := self._sink) else 0
+
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """Around each `put`. Other threads, and the next run, see all of its changes or none."""

@@ -97,6 +97,7 @@ class Recorder(ExitStack):
         self._ids: defaultdict[str, dict[Key, str]] = defaultdict(dict)
         self._begun = False
         path = _journal_path(targets, sources, [channel.name for channel in self._channels])
+        self._journal_path = path
         with ExitStack() as stack:
             journal = stack.enter_context(closing(Journal(path)))
             self.run = Run(targets, sources, journal, clock)
@@ -179,6 +180,8 @@ class Recorder(ExitStack):
         for receiver in self._receivers:
             self._call(receiver.frame, pixels, result)
         self._tell_events(name)
+        if self._journal_path:
+            self.run.retention.grew(self._journal_path, journal.size)
         if (
             result.keyframe
             and journal.is_kept

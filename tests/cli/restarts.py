@@ -21,7 +21,7 @@ from tests.sources.servers import (
 from tests.support import write_lines
 
 
-def restart(folder, signals, pause=lambda: None):
+def restart(folder, signals, pause=lambda broker: None):
     """One run for each signal. Returns the rows, both receivers' messages and all that was said.
 
     One person rides throughout while others pass through a zone, so events are always open.
@@ -53,7 +53,7 @@ def restart(folder, signals, pause=lambda: None):
                     until(lambda k=known, n=before: _has_left(hook.received[n:], k), 120)
                     with urlopen(f"http://127.0.0.1:{port}/metrics") as answer:
                         print(answer.read().decode(), file=log, flush=True)
-                    pause()
+                    pause(broker)
                     process.send_signal(number)
                     assert process.wait(60) == (-number if number == signal.SIGKILL else 0)
                 finally:

@@ -92,6 +92,9 @@ def run(
         list[str] | None,
         Option(help="A camera's own, as PEM; once, or once per source with '' for none."),
     ] = None,
+    hardware_decoding: Annotated[
+        bool, Option("--hardware-decoding", help="Decode on an NVIDIA GPU.")
+    ] = False,
     wait: Annotated[
         float, Option(help="Give up if no source works after these seconds; inf never does.")
     ] = 10,

@@ -28,32 +28,32 @@ _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 def render(title: str, events: Sequence[StoredEvent]) -> str:
     style = files("hoiedge.outputs.report").joinpath("page.css").read_text("utf-8")
     deeds, visits = [event for event in events if event.is_deed], stays(events)
-    shown = deeds or [event for event in events if event.kind != "zone"]
+    others = [event for event in events if not event.is_deed and event.kind != "zone"]
+    shown, aside = (deeds, others) if deeds else (others, [])
     parts = [
         '<!doctype html><html lang="en"><meta charset="utf-8">',
         '<meta name="generator" content="hoiedge">',
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(title)}</title><style>{style}</style><h1>{escape(title)}</h1>",
-        _note(_overview(events, bool(deeds))),
+        _note(_overview(events)),
         "<h2>Timeline</h2>" * bool(shown or visits),
         *_timeline([event for event in shown + visits if event.captured]),
         *_timeline([event for event in shown + visits if not event.captured]),
         '<div class="tables">',
-        *_tables(events, shown, visits),
+        *_tables(shown, aside, visits),
         "</div>",
         *_gallery(events),
     ]
     return "\n".join(parts)
 
 
-def _overview(events: Sequence[StoredEvent], has_deeds: bool) -> str:
+def _overview(events: Sequence[StoredEvent]) -> str:
     sources, people = {event.source for event in events}, set(map(person_of, events))
     text = f"Events: {len(events):,}. Tracked people: {len(people):,}. Sources: {len(sources):,}."
     if cut_off := sum(bool(event.cut_off) for event in events):
         text += f" Cut off by a kill: {cut_off:,}."
-    text += " Somebody who comes back may count as a new person."
-    return text + " Forecasts and spatial events count only by action." * has_deeds
+    return f"{text} Somebody who comes back may count as a new person."
 
 
 def _note(text: str) -> str:
@@ -117,7 +117,7 @@ def _bars(spans: Array) -> Iterator[str]:
 
 
 def _tables(
-    events: Sequence[StoredEvent], shown: Sequence[StoredEvent], visits: Sequence[StoredEvent]
+    shown: Sequence[StoredEvent], aside: Sequence[StoredEvent], visits: Sequence[StoredEvent]
 ) -> Iterator[str]:
     def rows(found: dict[Group, Total]) -> dict[Group, list[str]]:
         listed = list(found.items())[:_ROWS]
@@ -134,12 +134,13 @@ def _tables(
 
     with_object = [event for event in shown if event.object is not None]
     for title, names, found in (
-        ("By action", ["action"], totals(events, lambda e: [(_action(e),)])),
+        ("By action", ["action"], totals(shown, lambda e: [(_action(e),)])),
         ("By person", ["person", "source"], totals(shown, person)),
         ("By object", ["object"], totals(with_object, lambda e: [(e.object_label or "",)])),
         ("By zone", ["source", "zone"], totals(shown, in_zones)),
         ("Visits to zones", ["source", "zone"], totals(visits, in_zones)),
         ("By where the object was", ["source", "zone", "action"], totals(shown, origin)),
+        ("Forecasts and spatial events", ["what"], totals(aside, lambda e: [(_action(e),)])),
     ):
         if found:
             yield f"<section><h2>{title}</h2><table>"
