@@ -76,6 +76,7 @@ class _Keyframe:
 @dataclass
 class _Snapshot:
     path: Path
+    key: Key
     score: float
     unsaved: _Keyframe | None
     name: str | None = None
@@ -87,15 +88,15 @@ class Snapshots(_Evidence):
     def __init__(self, run: Run, folder: Path) -> None:
         super().__init__(run, folder, ".jpg", kinds.SNAPSHOT)
         self._latest: defaultdict[str, deque[_Keyframe]] = defaultdict(lambda: deque(maxlen=2))
-        self._open: defaultdict[str, dict[Key, _Snapshot]] = defaultdict(dict)
+        self._open: defaultdict[str, dict[str, _Snapshot]] = defaultdict(dict)
 
     def frame(self, pixels: Pixels, result: Result) -> None:
         if not result.keyframe:
             return
         self._latest[result.source].appendleft(keyframe := _Keyframe(pixels, result))
-        for key, best in () if result.restarted else self._open[result.source].items():
-            if keyframe.scores.get(key, 0) > best.score:
-                best.score, best.unsaved = keyframe.scores[key], keyframe
+        for best in () if result.restarted else self._open[result.source].values():
+            if (score := keyframe.scores.get(best.key, 0)) > best.score:
+                best.score, best.unsaved = score, keyframe
                 keyframe.image()
 
     def started(self, event: Event, row: Row) -> None:
@@ -103,12 +104,12 @@ class Snapshots(_Evidence):
             return
         during = [one for one in latest if event.start <= one.result.time <= event.end]
         keyframe = max(during or latest, key=lambda one: one.scores.get(event.key, 0))
-        best = _Snapshot(self._path(row), keyframe.scores.get(event.key, 0), keyframe)
-        self._open[event.source][event.key] = best
+        best = _Snapshot(self._path(row), event.key, keyframe.scores.get(event.key, 0), keyframe)
+        self._open[event.source][row["id"]] = best
         self._update(best, event, row)
 
     def ended(self, event: Event, row: Row) -> None:
-        if best := self._open[event.source].pop(event.key, None):
+        if best := self._open[event.source].pop(row["id"], None):
             self._update(best, event, row)
 
     def changed(self, name: str, status: Status) -> None:
@@ -177,7 +178,7 @@ class Clips(_Evidence):
     def __init__(self, run: Run, folder: Path) -> None:
         super().__init__(run, folder, ".mp4", kinds.VIDEO)
         self._pasts: defaultdict[str, _Past] = defaultdict(_Past)
-        self._open: defaultdict[str, dict[Key, _Clip]] = defaultdict(dict)
+        self._open: defaultdict[str, dict[str, _Clip]] = defaultdict(dict)
 
     def frame(self, pixels: Pixels, result: Result) -> None:
         past, time = self._pasts[result.source], result.time
@@ -194,10 +195,10 @@ class Clips(_Evidence):
                 past.add(draw(shrunk(pixels, _CLIP_SIDE), result, zones, footage), time, keyframe)
 
     def started(self, event: Event, row: Row) -> None:
-        self._open[event.source][event.key] = _Clip(self._path(row), event.start)
+        self._open[event.source][row["id"]] = _Clip(self._path(row), event.start)
 
     def ended(self, event: Event, row: Row) -> None:
-        clip = self._open[event.source].pop(event.key)
+        clip = self._open[event.source].pop(row["id"])
         self._cut(clip, self._pasts[event.source])
         row["clip"] = clip.name
 

@@ -94,7 +94,7 @@ class Recorder(ExitStack):
         self._health: Health | None = None
         self._waiting: defaultdict[str, list[tuple[Event, bool]]] = defaultdict(list)
         """By source: the events of a frame that is yet to come, and whether each starts."""
-        self._ids: defaultdict[str, dict[Key, str]] = defaultdict(dict)
+        self._ids: defaultdict[str, dict[tuple[str, Key], str]] = defaultdict(dict)
         self._begun = False
         path = _journal_path(targets, sources, [channel.name for channel in self._channels])
         self._journal_path = path
@@ -228,10 +228,11 @@ class Recorder(ExitStack):
 
     def _row(self, event: Event, starts: bool) -> Row:
         row, ids, run = event.to_dict(), self._ids[event.source], self.run.name
+        key = event.kind, event.key  # an activity may be called `enter`, or like an intention
         if starts:  # a recording's IDs repeat exactly, as its results do
-            ids[event.key] = f"e{_digest([run, row])}"
+            ids[key] = f"e{_digest([run, row])}"
         row |= dict.fromkeys(kinds.ROW_COLUMNS)
-        row["id"] = ids[event.key] if starts else ids.pop(event.key)
+        row["id"] = ids[key] if starts else ids.pop(key)
         return row | ({"cut_off": None, "run": run} if run else {})
 
     def _call(self, method: Callable[..., None], *arguments: object) -> None:

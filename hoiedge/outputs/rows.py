@@ -56,7 +56,7 @@ class JsonLinesWriter:
     def _is_whole(self, line: bytes) -> bool:
         try:
             return isinstance(msgspec.json.decode(line), dict)
-        except ValueError:
+        except (ValueError, msgspec.DecodeError):
             return False
 
 

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import av
 import cv2
 import numpy as np
 import pytest
 
-from hoiedge import OutputError, Source, UsageError
+from hoiedge import Event, OutputError, Source, UsageError
 from hoiedge.outputs.targets import Targets
 from tests.outputs.rig import PICTURE, Rig, table
+from tests.sources.servers import RIDING
 
 
 def grey(level):
@@ -70,3 +73,14 @@ def test_videos_are_named_by_source_and_stay_in_their_folder(tmp_path):
     assert {path.parent for path in videos} == {tmp_path}
     expected = ["x", "script", "X-2", "a-b", "cam-live", "source", "\xe9" * 39]
     assert [path.stem[2:] for path in videos] == expected
+
+
+def test_events_of_two_kinds_may_share_a_predicate(tmp_path):
+    activity = Event("door", RIDING[0], "enter", None, 0, 0, 0, 1, 1, ("a",), kind="activity")
+    with Rig(events=tmp_path / "e.csv", snapshots=tmp_path, clips=tmp_path) as rig:
+        for tell in (rig.recorder.started, rig.recorder.ended):
+            tell(activity)
+            tell(replace(activity, kind="zone"))
+            rig.show()
+    rows = table(tmp_path / "e.csv")
+    assert len({row[cell] for row in rows for cell in ("id", "snapshot", "clip")}) == 6

@@ -234,7 +234,8 @@ class Hook:
 class Broker:
     """Mosquitto with a password, and a subscriber whose session outlasts its restarts."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
+        """With a `certificate`, its `url` is for TLS."""
         from paho.mqtt.client import CallbackAPIVersion, Client
 
         self.port, self.received, self.availability = free_port(), [], []
@@ -243,10 +244,15 @@ class Broker:
         add_user = [program("mosquitto_passwd"), "-b", "-c", folder / "users", "viewer", PASSWORD]
         subprocess.run(add_user, check=True, capture_output=True)
         self._settings = folder / "mosquitto.conf"
+        secure = ""
+        if certificate:
+            port, key = free_port(), certificate.with_suffix(".key")
+            secure = f"listener {port} 127.0.0.1\ncertfile {certificate}\nkeyfile {key}\n"
+            self.url = f"mqtts://viewer:{PASSWORD}@127.0.0.1:{port}/shop"
         self._settings.write_text(
             f"listener {self.port} 127.0.0.1\npassword_file {folder}/users\nlog_dest none\n"
             f"user {getpass.getuser()}\npersistence true\npersistence_location {folder}/\n"
-            "max_queued_messages 0\n"
+            f"max_queued_messages 0\n{secure}"
         )
         self._subscribed = Event()
         self._client = client = Client(CallbackAPIVersion.VERSION2, "test", clean_session=False)

@@ -2,14 +2,19 @@
 
 import socketserver
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from threading import Thread
 
 import pytest
 
 from hoiedge import InputError, Source
+from hoiedge.outputs.messages.mqtt import Mqtt
+from hoiedge.outputs.messages.outbox import Undelivered
+from hoiedge.outputs.messages.webhook import Webhook
 from tests.sources.servers import (
     PASSWORD,
+    Broker,
+    Hook,
     Riding,
     RtspCamera,
     Watcher,
@@ -147,3 +152,13 @@ def test_the_command_takes_a_certificate(pem, tmp_path):
         assert hoiedge("run", url, "--certificate", pem["own"], "--threads=1").returncode == 0
         wrong = hoiedge("run", url, "--certificate", pem["own"].with_suffix(".key"))
     assert wrong.returncode == 1 and "holds no certificate" in wrong.stderr
+
+
+@pytest.mark.parametrize("name", ["signed", "stranger", "elsewhere"])
+def test_events_go_only_to_a_receiver_that_is_trusted(tmp_path, pem, name):
+    with Broker(tmp_path, pem[name]) as broker, web_server(hook := Hook(), pem[name]) as url:
+        for channel in (Mqtt(broker.url), Webhook(url)):
+            refused = pytest.raises(Undelivered, match="certificate")
+            with closing(channel), nullcontext() if name == "signed" else refused:
+                channel.send("end", b'{"moment": "end"}')
+    assert len(hook.received) == (name == "signed")
