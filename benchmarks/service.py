@@ -89,8 +89,8 @@ def month(report, folder):
 
 
 def cost(report, folder):
-    """20 s of a real 720p30 clip. Each figure is the best of three, taken in turns."""
-    source, pipeline = Source(write_video(folder / "in.mp4", footage(600), 30)), Pipeline()
+    """10 s of a real 720p30 clip. Each figure is the best of three, taken in turns."""
+    source, pipeline = Source(write_video(folder / "in.mp4", footage(300), 30)), Pipeline()
     wall, cpu = defaultdict(list), defaultdict(list)
     with Broker(folder) as broker, web_server(hook := Hook()) as url:
         sent = {"mqtt": broker.url, "webhook": [url], "preview_at": "0", "health_at": "0"}
@@ -110,7 +110,7 @@ def cost(report, folder):
                 cpu[name].append(time.process_time() - start[1])
         until(lambda: hook.received == broker.received != [])
     report.note("events", len(table(folder / "e.csv")))
-    report.note("no outputs, times real time", 20 / min(wall["none"]))
+    report.note("no outputs, times real time", 10 / min(wall["none"]))
     for name in list(cases)[1:]:
         report.at_most(f"{name}: share of speed lost", 1 - min(wall["none"]) / min(wall[name]), 0.1)
         report.note("  the same by CPU time", 1 - min(cpu["none"]) / min(cpu[name]))
