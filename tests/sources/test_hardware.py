@@ -9,15 +9,15 @@ from hoiedge import Source
 from hoiedge.sources import recorded
 from hoiedge.sources.hardware import hardware_decoder
 from tests.sources.servers import Riding, Watcher, motion_jpeg, pictures, web_server
-from tests.support import write_video
+from tests.support import hoiedge, read_lines, write_video
 
 
-def test_without_the_hardware_it_warns_once_and_decodes_in_software(tmp_path, caplog):
-    hardware_decoder.cache_clear()
-    clip = write_video(tmp_path / "a.mp4", pictures(6))
-    for _ in range(2):
-        assert len(list(recorded.read_frames(clip, hardware=True))) == 6
-    assert caplog.text.count("decoding in software") == (hardware_decoder() is None)
+def test_without_the_hardware_the_command_warns_once_and_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    clip, lines = write_video(tmp_path / "a.mp4", pictures(3)), tmp_path / "a.jsonl"
+    done = hoiedge("run", clip, clip, "--hardware-decoding", "--output", lines)
+    assert done.returncode == 0 and done.stderr.count("decoding in software") == 1
+    assert len(read_lines(lines)) == 2
 
 
 def test_files_and_cameras_hand_the_decoder_to_ffmpeg(pipeline, tmp_path, monkeypatch):
