@@ -20,12 +20,12 @@ from hoiedge_export.starter.engine_cache import CachingBackend
 from hoiedge_export.starter.scenes import jhmdb, stanford40
 
 
-def cached_pipeline(model, work):
+def cached_pipeline(model, work, **settings):
     def caching(*arguments):
         return CachingBackend(open_backend(*arguments), work)
 
     with patch("hoiedge.pipeline.open_backend", caching):
-        return Pipeline(model, "cpu")
+        return Pipeline(model, "cpu", **settings)
 
 
 def done_by_actor(pipeline, scene):
@@ -81,8 +81,10 @@ def main(
     model: str = "starter",
     work: Path = Path("build/training"),
     per_action: bool = False,
+    incremental: bool = True,
 ):
-    report, tell = Report(), partial(done_by_actor, cached_pipeline(model, work))
+    pipeline = cached_pipeline(model, work, incremental=incremental)
+    report, tell = Report(), partial(done_by_actor, pipeline)
     clips, photos = jhmdb(DATA, work, split), stanford40(DATA, work, split)
     scored = {*rules("jhmdb")["named"], *rules("jhmdb")["upright"]}
     clips = [clip for clip in clips if clip.action in scored]

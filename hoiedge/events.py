@@ -103,6 +103,8 @@ class _Fact(NamedTuple):
     zones: tuple[str, ...]
     object: Entity | None = None
     horizon: float = 0
+    sure: bool = True
+    """Whether it may start an event, and not only keep one going."""
 
 
 _FactKey = tuple[Kind, int, str, int | None, float]
@@ -114,10 +116,13 @@ def _facts(result: Result) -> Iterator[_Fact]:
     for i in result.interactions:
         # What is done already is not also about to be done.
         if not i.horizon or (i.subject.id, i.predicate, i.object.id) not in done:
+            sure = i.score >= result.event_threshold or i.predicate in SPATIAL_PREDICATES
             yield _Fact(
-                "interaction", i.subject, i.predicate, i.score, i.zones, i.object, i.horizon
+                "interaction", i.subject, i.predicate, i.score, i.zones, i.object, i.horizon, sure
             )
     for person in (entity for entity in result.entities if entity.label == PERSON):
+        for phrase, score in person.activities.items():
+            yield _Fact("activity", person, phrase, score, person.zones)
         for zone in person.zones:
             yield _Fact("zone", person, zone, person.score, (zone,))
         if intent := person.intent:
@@ -170,6 +175,7 @@ class EventTracker:
         self._open: dict[_FactKey, Event] = {}
         self._labels: dict[int, tuple[str, float]] = {}
         """By ID: its label in its first event, and when it was last in view."""
+        self._unsure: list[_FactKey] = []
         self._keyframes = 0
         self._time = 0.0
 
@@ -192,6 +198,10 @@ class EventTracker:
 
     def _advance(self, result: Result) -> None:
         present = {_key(f): f for f in _facts(result) if self._wanted.get(f.kind, True)}
+        # What was unsure on the first keyframe was kept in case that was a picture's only one.
+        for key in self._unsure:
+            self._open.pop(key, None)
+        self._unsure = [key for key, fact in present.items() if not (fact.sure or self._keyframes)]
         for key, event in list(self._open.items()):
             missed_twice = key not in present and event.end < self._time
             kind, subject, predicate, thing, _ = key
@@ -209,7 +219,8 @@ class EventTracker:
             if id in in_view or result.time - seen < _LABEL_MEMORY
         }
         for key, now in present.items():
-            self._extend(key, now, result)
+            if now.sure or key in self._open or not self._keyframes:
+                self._extend(key, now, result)
         self._keyframes += 1
         self._time = result.time
 

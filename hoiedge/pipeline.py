@@ -1,12 +1,13 @@
 """The entry point of the Python API."""
 
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict
 
 import cv2
+import numpy as np
 
 from hoiedge.backends.loader import Engines
 from hoiedge.backends.select import open_backend
@@ -20,10 +21,16 @@ from hoiedge.gaze.stage import GazeModels
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.model import IntentModel
 from hoiedge.intent.patches import Patches
+from hoiedge.phrases.activities import ActivityModel
+from hoiedge.phrases.bank import Bank
+from hoiedge.phrases.examples import mean_example
+from hoiedge.phrases.lexicon import Activities, checked_activities, checked_objects, with_phrases
+from hoiedge.phrases.objects import ObjectModel
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.objects import AppearanceModels
 from hoiedge.results import Result, Status
 from hoiedge.settings import Settings, sized
+from hoiedge.sources.examples import example_files, example_frames
 from hoiedge.sources.runner import WAIT, Runner
 from hoiedge.sources.source import Source, Sources, Tracks, as_sources
 from hoiedge.stream import Models, Stream
@@ -53,6 +60,8 @@ class Pipeline:
         model: str | Path = "starter",
         device: str = "auto",
         *,
+        activities: Activities | None = None,
+        objects: Iterable[str] | None = None,
         classes: Iterable[str] | None = None,
         predicates: Iterable[str] | None = None,
         horizons: Iterable[float] | None = None,
@@ -82,8 +91,11 @@ class Pipeline:
         manifest = self.bundle.manifest
         if manifest.weights == "seeded" and not allow_seeded:
             raise BundleError(
-                f"{model} has seeded weights, which serve only for timing; export trained ones"
+                f"{model} has random weights, which serve only for timing; export trained ones"
             )
+        asked = checked_activities(activities)
+        examples = {phrase: example_files(path) for phrase, path in asked.items() if path}
+        self.lexicon = with_phrases(self.bundle, asked, checked_objects(objects, self.bundle))
         backend = share.engines.backend if share else open_backend(device, threads, manifest)
         choices = (
             classes,
@@ -99,7 +111,9 @@ class Pipeline:
             intent_events,
             add_tracks,
         )
-        settings = Settings.resolve(manifest, backend.device, *choices)
+        settings = Settings.resolve(
+            manifest, backend.device, *choices, objects=[*self.lexicon.objects]
+        )
         spec = sized(manifest.detector, detector_size)
         self.engines: Engines = share.engines if share else Engines(self.bundle, backend, precision)
         # Where `auto` had to move the detector off the GPU, its rate must be the CPU's.
@@ -117,6 +131,22 @@ class Pipeline:
             AppearanceModels.load(self.engines),
         )
         self._threads = threads
+        if self.lexicon.activities or self.lexicon.objects:
+            self._learn(examples)
+
+    def _learn(self, examples: Mapping[str, list[Path]]) -> None:
+        """Completes the lexicon with its examples, and the models with the lexicon."""
+        models, lexicon, spec = self.models, self.lexicon, self.bundle.manifest.phrases
+        assert spec and models.detector and models.appearance
+        bank, encoder = Bank.load(self.bundle.path(spec.bank)), models.appearance.encoder
+        for phrase, files in examples.items():
+            mean = mean_example(phrase, example_frames(files), models.detector, encoder)
+            lexicon.activities[phrase] = np.stack([lexicon.activities[phrase][0], mean])
+        self.models = replace(
+            models,
+            activities=ActivityModel(bank, lexicon.activities) if lexicon.activities else None,
+            objects=ObjectModel(bank, lexicon.objects, encoder) if lexicon.objects else None,
+        )
 
     def stream(
         self,

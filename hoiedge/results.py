@@ -115,6 +115,8 @@ class Entity:
     intent: Intent | None = None
     zones: tuple[str, ...] = ()
     """The names of the stream's zones that it is in."""
+    activities: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """The scores of those of the user's phrases that reach the threshold, the highest first."""
 
     def __str__(self) -> str:
         return f"{self.label}#{self.id}"
@@ -146,6 +148,8 @@ class Entity:
             fields["head"] = _rounded(self.head)
             fields["gaze"] = self.gaze and self.gaze.to_dict()
             fields["hands"] = [_rounded(hand) for hand in self.hands]
+        if self.activities:
+            fields["activities"] = {name: round(s, 4) for name, s in self.activities.items()}
         if self.intent:
             fields["intent"] = self.intent.to_dict()
         if self.zones:
@@ -221,6 +225,8 @@ class Result:
     """For a live source, when the frame reached this machine, in seconds since the Unix epoch."""
     load: Load | None = None
     """For a live source."""
+    event_threshold: float = field(default=0, compare=False, repr=False)
+    """The score from which a verb starts an event, which lower ones keep going."""
 
     def to_dict(self) -> dict[str, Any]:
         """The form of one line of `--output`."""

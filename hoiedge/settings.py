@@ -38,6 +38,7 @@ class Settings:
     intent_events: bool = False
     add_tracks: bool = False
     """Whether the user's tracks join the detector's, and do not replace them."""
+    event_threshold: float = 0
     unknown_class: str = ""
     """The message for a class that was asked for, and that only the user's tracks can have."""
 
@@ -63,12 +64,14 @@ class Settings:
         zone_events: bool = False,
         intent_events: bool = False,
         add_tracks: bool = False,
+        objects: Sequence[str] = (),
     ) -> "Settings":
+        """`objects` are the labels of the things that the user named."""
         if add_tracks and not manifest.detector:
             raise UsageError(f"{manifest.name} has no detector to add your tracks to")
         relations = manifest.relations
         detected = manifest.detector.labels if manifest.detector else ()
-        known_classes = [*detected, *relations.classes]
+        known_classes = [*detected, *relations.classes, *objects]
         known_predicates = [*relations.predicates, *SPATIAL_PREDICATES]
         known_horizons = frozenset(relations.horizons)
         chosen_horizons = known_horizons if horizons is None else frozenset(horizons)
@@ -81,7 +84,7 @@ class Settings:
         unknown: list[str] = []
         if classes is not None:
             chosen, unknown = _choose("class", classes, known_classes)
-            names = chosen | {PERSON}
+            names = chosen | {PERSON, *objects}
             # To the paper's model, a detector's apple is one of its `fruits`.
             own = Vocabulary(relations.classes)
             rows = {own.find(name) for name in names if name not in detected} - {None}
@@ -111,6 +114,7 @@ class Settings:
             zone_events=zone_events,
             intent_events=intent_events,
             add_tracks=add_tracks,
+            event_threshold=relations.event_threshold if threshold is None else 0,
             unknown_class=unknown[0] if unknown else "",
         )
 

@@ -15,6 +15,8 @@ from hoiedge.gaze.arms import ArmJoining
 from hoiedge.gaze.stage import GazeModels, GazeStage
 from hoiedge.intent.decoding import Recogniser
 from hoiedge.intent.stage import IntentStage
+from hoiedge.phrases.activities import ActivityModel, ActivityStage
+from hoiedge.phrases.objects import NamedObjects, ObjectModel
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.objects import AppearanceModels, ObjectCheck
 from hoiedge.relations.people import PeopleEncoding
@@ -36,6 +38,8 @@ class Models:
     relations: RelationModel
     intent: Recogniser | None = None
     appearance: AppearanceModels | None = None
+    activities: ActivityModel | None = None
+    objects: ObjectModel | None = None
 
 
 class Stream:
@@ -85,9 +89,14 @@ class Stream:
         stages: list[Stage] = [GazeStage(models.gaze, stopwatch), ArmJoining()]
         if models.appearance:
             rate = self.settings.detector_rate
-            stages.append(PeopleEncoding(models.appearance.encoder, rate, stopwatch))
+            everyone = bool(models.activities or models.objects)
+            stages.append(PeopleEncoding(models.appearance.encoder, rate, stopwatch, everyone))
             stages.append(ObjectCheck(models.appearance, rate, stopwatch))
+            if models.objects:
+                stages.append(NamedObjects(models.objects, rate, stopwatch))
         stages.append(Selection(self.settings.classes, self.zones))
+        if models.activities:
+            stages.append(ActivityStage(models.activities, self.settings))
         stages.append(RelationStage(models.relations, self.settings, stopwatch))
         if models.intent:
             stages.append(IntentStage(models.intent, stopwatch))
@@ -168,9 +177,8 @@ class Stream:
             self._change.note(seen, tracks.unchanged)
         found = seen.entities, seen.interactions, keyframe, seen.truncated
         restarted = restart and self._frames > 0
-        return self._report(
-            Result(self.name, self._frames, time, size, *found, restarted, captured)
-        )
+        rest = restarted, captured, None, self.settings.event_threshold
+        return self._report(Result(self.name, self._frames, time, size, *found, *rest))
 
     def _checked(self, entities: Iterable[Entity] | None) -> tuple[Entity, ...]:
         if entities is None:

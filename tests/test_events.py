@@ -181,3 +181,24 @@ def test_what_is_carried_off_keeps_the_zone_that_it_came_from():
     (row,) = (event.to_dict() for event in ended)
     assert (row["subject_zones"], row["object_zones"]) == (["aisle"], ["shelf"])
     assert row["zones"] == ["aisle", "cart", "shelf"]
+
+
+@pytest.mark.parametrize(
+    ("scores", "expected"),
+    [
+        ([0.6, 0.6, 0.6, 0.6], []),
+        ([0.6, 0.6, 0.8, 0.6, 0.6], [(1, 2)]),
+        ([0.6, 0.8], []),
+        ([0.8, 0.6], [(0, 0.5)]),
+        ([0.6], [(0, 0)]),
+    ],
+)
+def test_only_a_sure_keyframe_starts_an_event_except_in_a_single_picture(scores, expected):
+    ended = []
+    tracker = EventTracker(on_end=ended.append)
+    for k, score in enumerate(scores):
+        tracker.update(
+            keyframe(k / 2, Interaction(PERSON, "hold", CUP, score), event_threshold=0.7)
+        )
+    tracker.close()
+    assert [(event.start, event.end) for event in ended] == expected

@@ -89,10 +89,17 @@ def assemble(
     writer.finish(replace(model, provenance=credit, detector=detector, gaze=gaze, graphs=graphs))
 
 
-def export_base_with(perception: Perception, target: Path, calibration: Sequence[Image]) -> None:
+def export_base_with(
+    perception: Perception,
+    target: Path,
+    calibration: Sequence[Image],
+    own_phrases: bytes | None = None,
+) -> None:
     """The base's own relation model behind the user's choices."""
     assert perception.base
     base = perception.base.manifest
     credit = {key: value for key, value in base.provenance.items() if key not in base.graphs}
     with new_bundle(target) as writer:
-        assemble(writer, replace(base, provenance=credit, graphs={}), perception, calibration)
+        phrases = writer.copy_phrases(perception.base, own_phrases)
+        model = replace(base, provenance=credit, graphs={}, phrases=phrases)
+        assemble(writer, model, perception, calibration)

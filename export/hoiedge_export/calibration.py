@@ -3,24 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 from hoiedge.core.arrays import Image
-from hoiedge.core.pixels import Frame
+from hoiedge.core.pixels import Frame, spread_frames
 
 CALIBRATION_FRAMES = 16
 CHECKED_FRAMES = 2
 
 
 def sample_frames(videos: Sequence[Iterable[Frame]]) -> list[Image]:
-    """Frames spread evenly through each video, with only a few in memory at a time."""
-    frames = []
-    for video in videos:
-        share = -(-(CALIBRATION_FRAMES + CHECKED_FRAMES) // len(videos))
-        kept: list[Image] = []
-        stride = 1
-        for index, frame in enumerate(video):
-            if index % stride == 0:
-                kept.append(frame.image)
-            if len(kept) == 2 * share:
-                kept, stride = kept[::2], 2 * stride
-        count = min(share, len(kept))
-        frames += [kept[(2 * k + 1) * len(kept) // (2 * count)] for k in range(count)]
-    return frames
+    """Frames spread evenly through each video."""
+    share = -(-(CALIBRATION_FRAMES + CHECKED_FRAMES) // max(len(videos), 1))
+    return [image for video in videos for image in spread_frames(video, share)]

@@ -1,4 +1,4 @@
-"""The paper's model on seeded weights, exported once and kept in the cache."""
+"""The paper's model on random weights, exported once and kept in the cache."""
 
 import subprocess
 import sys
@@ -23,4 +23,4 @@ def seeded_paper(device: Device) -> Path:
             )
 
     folder = cache_folder() / f"paper-seeded-{__version__}-{FORMAT}-{device}"
-    return cached_bundle(folder, "exporting the paper's model on seeded weights", export)
+    return cached_bundle(folder, "exporting the paper's model on random weights", export)

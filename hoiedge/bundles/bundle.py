@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from hoiedge.bundles.manifest import FORMAT, Device, Graph, Manifest, Precision, Variant
+from hoiedge.bundles.manifest import FORMAT, Device, Graph, Manifest, Precision, Stored, Variant
 from hoiedge.core.files import cache_folder, sha256
 from hoiedge.errors import BundleError
 
@@ -72,11 +72,11 @@ class Bundle:
             )
         return usable[0]
 
-    def path(self, variant: Variant) -> Path:
-        """The variant's file, checked against its hash."""
-        path = self.folder / variant.file
+    def path(self, stored: Stored) -> Path:
+        """The file, checked against its hash."""
+        path = self.folder / stored.file
         try:
-            intact = sha256(path) == variant.sha256
+            intact = sha256(path) == stored.sha256
         except OSError as error:
             raise BundleError(f"cannot read {path}: {error.strerror}; {self._remedy}") from error
         if not intact:

@@ -20,7 +20,6 @@ from hoiedge.core.files import atomic, cache_folder, sha256
 from hoiedge.errors import BundleError, HoiEdgeError
 
 log = logging.getLogger(__name__)
-_FILE = "model.safetensors"
 _BLOCK = 16 << 20
 
 
@@ -30,6 +29,7 @@ class HubFile(msgspec.Struct, frozen=True, omit_defaults=True):
     sha256: str
     parts: tuple[tuple[int, int], ...] = ()
     """If given, only these byte ranges are downloaded and hashed: the header, then some tensors."""
+    file: str = "model.safetensors"
 
     def fetch(self) -> Path:
         """The weights' place in the hub's cache or ours, downloading them if need be."""
@@ -56,7 +56,9 @@ class HubFile(msgspec.Struct, frozen=True, omit_defaults=True):
         from huggingface_hub import hf_hub_download
 
         return Path(
-            hf_hub_download(self.repository, _FILE, revision=self.revision, force_download=again)
+            hf_hub_download(
+                self.repository, self.file, revision=self.revision, force_download=again
+            )
         )
 
     def _download_parts(self, again: bool) -> Path:
@@ -68,7 +70,7 @@ class HubFile(msgspec.Struct, frozen=True, omit_defaults=True):
         if again or not path.exists():
             if constants.HF_HUB_OFFLINE:
                 raise ConnectionError("HF_HUB_OFFLINE is set")
-            url = hf_hub_url(self.repository, _FILE, revision=self.revision)
+            url = hf_hub_url(self.repository, self.file, revision=self.revision)
             blocks = [(k, min(k + _BLOCK, b)) for a, b in self.parts for k in range(a, b, _BLOCK)]
             with atomic(path) as draft, draft.open("wb") as file:
                 for start, end in track(blocks, self.repository, console=Console(stderr=True)):

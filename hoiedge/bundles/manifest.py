@@ -23,11 +23,16 @@ class Schema(Struct, frozen=True, forbid_unknown_fields=True):
     """Unknown fields are refused: ignoring what a newer export meant could give wrong answers."""
 
 
-class Variant(Schema, frozen=True):
-    """One ONNX file of a graph."""
+class Stored(Schema, frozen=True):
+    """A file of the bundle."""
 
     file: FileName
     sha256: str
+
+
+class Variant(Stored, frozen=True):
+    """One ONNX file of a graph."""
+
     precision: Precision
     devices: tuple[Device, ...]
 
@@ -124,6 +129,27 @@ class Predictor(Schema, frozen=True):
     temporal: str
 
 
+class TextSpec(Schema, frozen=True):
+    """Where on the model hub the text tower lies that goes with the image encoder."""
+
+    repository: str
+    revision: str
+    parts: tuple[tuple[int, int], ...]
+    """Its byte ranges in the file of weights."""
+    sha256: str
+    tokenizer: str
+    """The hash of `tokenizer.json`."""
+
+
+class PhraseSpec(Schema, frozen=True):
+    """What it takes to judge the user's own words."""
+
+    text: TextSpec
+    bank: Stored
+    own: Stored | None = None
+    """The activities and objects that the bundle was exported with."""
+
+
 class AppearanceSpec(Schema, frozen=True):
     """An image encoder for crops of people and objects, and the graph that identifies objects."""
 
@@ -148,6 +174,8 @@ class RelationSpec(Schema, frozen=True):
     appearance: AppearanceSpec | None = None
     general_class: bool = False
     """Whether the predictors take the row after those of `classes` for any other object."""
+    event_threshold: Probability = 0
+    """The score from which an event starts, unless the user chooses a threshold."""
     resize: Resize | None = None
     """For a feature graph that takes the scaled `image` and gives a `feature_map`."""
     tiling: Tiling | None = None
@@ -173,5 +201,6 @@ class Manifest(Schema, frozen=True, kw_only=True):
     keyframe_rate: Rate
     detector: DetectorSpec | None
     gaze: GazeSpec | None = None
+    phrases: PhraseSpec | None = None
     relations: RelationSpec
     graphs: dict[str, Graph]

@@ -47,7 +47,7 @@ def cached_bundle(folder: Path, work: str, make: Callable[[Path], object]) -> Pa
     return folder
 
 
-def export_starter(target: Path) -> None:
+def export_starter(target: Path, own_phrases: bytes | None = None) -> None:
     """Write the whole starter bundle, which then needs no network, to a new folder."""
     import onnx
     from rich.console import Console
@@ -68,4 +68,5 @@ def export_starter(target: Path) -> None:
                 model = bound(onnx.load(template.path(variant)), tensors)
                 variants.append(writer.add(role, model, variant.precision, variant.devices))
             graphs[role] = replace(graph, variants=tuple(variants))
-        writer.finish(replace(template.manifest, graphs=graphs))
+        phrases = writer.copy_phrases(template, own_phrases)
+        writer.finish(replace(template.manifest, graphs=graphs, phrases=phrases))

@@ -11,7 +11,17 @@ import onnx
 from msgspec.structs import replace
 
 from hoiedge.bundles.bundle import MANIFEST, Bundle
-from hoiedge.bundles.manifest import DEVICES, FORMAT, Device, Graph, Manifest, Precision, Variant
+from hoiedge.bundles.manifest import (
+    DEVICES,
+    FORMAT,
+    Device,
+    Graph,
+    Manifest,
+    PhraseSpec,
+    Precision,
+    Stored,
+    Variant,
+)
 from hoiedge.core.files import atomic, sha256
 from hoiedge.errors import OutputError
 
@@ -42,6 +52,18 @@ class BundleWriter:
         for variant in graph.variants:
             shutil.copyfile(source.path(variant), self.folder / variant.file)
         return graph
+
+    def store(self, name: str, tensors: bytes) -> Stored:
+        path = self.folder / f"{name}.safetensors"
+        path.write_bytes(tensors)
+        return Stored(path.name, sha256(path))
+
+    def copy_phrases(self, source: Bundle, own: bytes | None = None) -> PhraseSpec | None:
+        """Take another bundle's bank of phrases, and store the user's `own` beside it."""
+        if (spec := source.manifest.phrases) is None:
+            return None
+        shutil.copyfile(source.path(spec.bank), self.folder / spec.bank.file)
+        return replace(spec, own=self.store("own", own) if own else None)
 
     def finish(self, manifest: Manifest) -> Bundle:
         """Write the manifest. The bundle returned can be run, and so checked, before it appears."""

@@ -123,6 +123,8 @@ class _Table:
             raise UsageError(f"must be {_WORDS[kind]}") from None
         if kind is Path:
             return self._beside(item)
+        if name == "activity" and (parts := item.partition("="))[2].strip():
+            return f"{parts[0]}={self._beside(parts[2].strip())}"
         is_path = name in ("address", "certificate") or (name == "model" and item != "starter")
         return str(self._beside(item)) if is_path and item else item
 

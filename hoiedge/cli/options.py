@@ -16,6 +16,13 @@ Labels = Annotated[
         "VidHOI, VidOR or Action Genome."
     ),
 ]
+Activity = Annotated[
+    list[str] | None,
+    Option(help='"climbing a ladder", or "sealing a box=examples/" with examples; repeatable.'),
+]
+Object = Annotated[
+    list[str] | None, Option(help='A thing that people handle, such as "frying pan"; repeatable.')
+]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace output files, whatever they hold.")]
 ADDRESS_OPTIONS = ("mqtt", "webhook")
 """The options of `run` whose values are addresses."""
@@ -57,3 +64,18 @@ def choices(option: str, text: str | None, allowed: Sequence[str]) -> list[str]:
 def parse_names(text: str | None) -> list[str]:
     """Names may hold spaces, so only commas part them."""
     return [name.strip() for name in (text or "").split(",") if name.strip()]
+
+
+def parse_activities(texts: Sequence[str] | None) -> dict[str, Path | None]:
+    """Each is a phrase, perhaps with `=` and the path of its examples."""
+    activities: dict[str, Path | None] = {}
+    for text in texts or ():
+        phrase, sign, path = (part.strip() for part in text.partition("="))
+        if sign and not path:
+            raise UsageError(f"--activity {text!r} has no path of examples after its =")
+        examples = Path(path).expanduser() if path else None
+        if activities.setdefault(phrase, examples) != examples:
+            raise UsageError(
+                f"--activity {phrase!r} is given twice; put its examples in one folder"
+            )
+    return activities

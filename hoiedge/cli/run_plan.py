@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from hoiedge.cli.config import Options, read_config
-from hoiedge.cli.options import parse_horizons, parse_size
+from hoiedge.cli.options import parse_activities, parse_horizons, parse_size
 from hoiedge.errors import InputError, UsageError
 from hoiedge.outputs.targets import Targets
 from hoiedge.pipeline import Pipeline
@@ -25,6 +25,8 @@ _IN_ORDER = ("name", "zones", "certificate")
 def _settings(options: SimpleNamespace) -> dict[str, Any]:
     """One source's arguments for `Pipeline`."""
     return {
+        "activities": parse_activities(options.activity),
+        "objects": options.object,
         "classes": options.classes,
         "predicates": options.predicates,
         "exclude": options.exclude,

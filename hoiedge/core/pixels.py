@@ -1,6 +1,6 @@
 """Frames: their limit in size, and the pixel formats in which an application may hand them over."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -88,3 +88,16 @@ def to_bgr(frame: Pixels, pixel_format: str) -> Image:
     """BGR is returned as it is. NV12 is read as BT.601 with limited range."""
     code, image = _TO_BGR[pixel_format], as_image(frame)
     return image if code is None else cv2.cvtColor(image, code)
+
+
+def spread_frames(video: Iterable[Frame], count: int) -> list[Image]:
+    """At most `count`, spread evenly through the video, with only a few in memory at a time."""
+    kept: list[Image] = []
+    stride = 1
+    for index, frame in enumerate(video):
+        if index % stride == 0:
+            kept.append(frame.image)
+        if len(kept) == 2 * count:
+            kept, stride = kept[::2], 2 * stride
+    count = min(count, len(kept))
+    return [kept[(2 * k + 1) * len(kept) // (2 * count)] for k in range(count)]

@@ -50,6 +50,8 @@ class Traits:
     embedding: Floats | None = None
     certainty: float = 1
     """The probability that the entity is what its label says."""
+    grip: tuple[int, float] | None = None
+    """For a thing seen in a hand: whose ID that is, and the probability that they hold it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,8 @@ class Observation:
     """Has the tracker report and follow a candidate or entity, and gives its ID."""
     given: frozenset[int] = frozenset()
     """The IDs of the caller's entities among the detector's. No stage may rename or drop them."""
+    new_id: Callable[[], int] | None = None
+    """Gives an ID that no track of the stream has had or will have."""
     traits: Mapping[int, Traits] = field(default_factory=dict)
     interactions: tuple[Interaction, ...] = ()
     truncated: bool = False

@@ -25,6 +25,7 @@ _MAX_STRIDE = 1 << 30
 
 class HostPipeline:
     def __init__(self, settings: dict[str, Any]) -> None:
+        settings["activities"] = dict(settings["activities"])
         self._pipeline = Pipeline(**{k: v for k, v in settings.items() if v not in ("", ())})
 
     def device(self) -> str:

@@ -33,7 +33,7 @@ def to_supervision(result: Result, classes: Sequence[str] | None = None) -> "Det
         numbers = {tidy(name): number for number, name in enumerate(classes)}
     if missing := sorted(set(labels) - set(numbers)):
         raise UsageError(f"classes lacks {', '.join(missing)}")
-    doing: dict[int, list[str]] = {entity.id: [] for entity in entities}
+    doing: dict[int, list[str]] = {entity.id: [*entity.activities] for entity in entities}
     for i in result.interactions:
         if i.horizon == 0:
             doing[i.subject.id].append(f"{i.predicate} {i.object}")

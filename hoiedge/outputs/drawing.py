@@ -23,6 +23,7 @@ _ZONE: Colour = (255, 255, 255)
 _INK: Colour = (20, 20, 20)
 _MAX_LINKS = 12
 _MAX_NAMES = 10
+_MAX_ACTIVITIES = 3
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -38,6 +39,7 @@ def draw(image: Image, result: Result, zones: Sequence[Zone] = (), footage: bool
     cv2.polylines(canvas.image, edges, True, _ZONE, canvas.stroke, cv2.LINE_AA)
     links = _links(result.interactions)
     active = {entity.id for link in links for entity in (link[0].subject, link[0].object)}
+    active |= {entity.id for entity in result.entities if entity.activities}
     for entity in result.entities:
         canvas.box(entity.box, _colour(entity), entity.id in active or len(result.entities) == 1)
         _draw_body(canvas, entity)
@@ -52,6 +54,8 @@ def draw(image: Image, result: Result, zones: Sequence[Zone] = (), footage: bool
     for entity in by_interest[: max(_MAX_NAMES, len(active))]:
         name = f"{entity} {entity.intent}" if entity.intent else str(entity)
         canvas.label(name, entity.box[:2], _colour(entity))
+        for phrase, score in list(entity.activities.items())[:_MAX_ACTIVITIES]:
+            canvas.label(f"{phrase} {score:.2f}", _anchor(entity, 0.85), _NOW, centred=True)
     for zone, outline in zip(zones, outlines, strict=True):
         canvas.label(zone.name, tuple(outline[0].tolist()), _ZONE)
     return canvas.image

@@ -25,7 +25,11 @@ def focused(result: Result, event: Event) -> Result:
     ids = {entity.id for entity in event.entities}
     return replace(
         result,
-        entities=tuple(entity for entity in result.entities if entity.id in ids),
+        entities=tuple(
+            replace(e, activities={k: v for k, v in e.activities.items() if k == event.predicate})
+            for e in result.entities
+            if e.id in ids
+        ),
         interactions=tuple(
             i
             for i in result.interactions

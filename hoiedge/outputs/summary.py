@@ -43,6 +43,7 @@ class Summary:
     def note(self, result: Result) -> None:
         """Remember each entity's label, and the intents of the people seen most recently."""
         self._interactions += len(result.interactions)
+        self._interactions += sum(len(entity.activities) for entity in result.entities)
         if len(self._labels) > _MAX_LABELS:
             kept = (event for best in self._best.values() for *_, event in best)
             shown = {entity.id for event in kept for entity in event.entities}
@@ -62,8 +63,8 @@ class Summary:
     def _show_events(self, console: Console) -> None:
         if not self._count:
             brief = (
-                f"no events; the interactions ({self._interactions}) were each seen on one "
-                "keyframe only, and --output FILE lists them"
+                f"no events; the interactions ({self._interactions}) were too brief or "
+                "too unsure, and --output FILE lists them"
             )
             found = brief if self._interactions else "no interactions"
             console.print(Text(f"{self._source}: {found}"))

@@ -12,7 +12,7 @@ from hoiedge.core.stage import Observation, Traits, Work
 from hoiedge.relations.encoder import Allowance, Encoder
 from hoiedge.results import PERSON, Entity
 
-_MIN_PIXELS = 48
+MIN_PIXELS = 48
 _RATE, _BURST = 0.6, 5
 """Runs per detection that the settings ask for, and at once."""
 _MOVED = 0.8
@@ -35,7 +35,11 @@ class _Verdict:
 class PeopleEncoding:
     """Adds an embedding to people's traits. In a crowd they take turns, the near more often."""
 
-    def __init__(self, encoder: Encoder, detector_rate: float, stopwatch: Stopwatch) -> None:
+    def __init__(
+        self, encoder: Encoder, detector_rate: float, stopwatch: Stopwatch, everyone: bool = False
+    ) -> None:
+        """Unless `everyone`, only those with something within reach are looked at."""
+        self._everyone = everyone
         self._encoder = encoder
         self._allowance = Allowance(_RATE * detector_rate, _BURST)
         self._stopwatch = stopwatch
@@ -51,7 +55,7 @@ class PeopleEncoding:
         people = [person for person in people if person.id not in blank]
         verdicts = self._verdicts = {e.id: v for e in people if (v := self._verdicts.get(e.id))}
         self._start, waiting = min(self._start, seen.time), []
-        for person, extent in _with_something_in_reach(people, seen):
+        for person, extent in _worth_a_look(people, seen, self._everyone):
             verdict = verdicts.get(person.id)
             age = seen.time - (verdict.time if verdict else self._start - _REFRESH)
             if verdict and (age >= _REFRESH or _has_moved(verdict.pose, _pose(person, seen))):
@@ -71,12 +75,14 @@ class PeopleEncoding:
         return replace(seen, traits={**seen.traits, **fresh, **blank})
 
 
-def _with_something_in_reach(people: list[Entity], seen: Observation) -> list[tuple[Entity, float]]:
+def _worth_a_look(
+    people: list[Entity], seen: Observation, everyone: bool
+) -> list[tuple[Entity, float]]:
     """Those who are large enough to judge and not alone, each with their box's longer side."""
     boxes = boxes_of(people)
     extents = sizes(boxes).max(1)
     near = gap(boxes[:, None], boxes_of((*seen.entities, *seen.candidates))) < 2 * extents[:, None]
-    rows = np.flatnonzero((extents >= _MIN_PIXELS) & (near.sum(1) > 1))
+    rows = np.flatnonzero((extents >= MIN_PIXELS) & (everyone | (near.sum(1) > 1)))
     return [(people[row], float(extents[row])) for row in rows]
 
 

@@ -56,6 +56,11 @@ class RelationStage:
             seen.image, entities, pairs[known], model.vocabulary, seen.traits, seen.camera
         )
         scores = yield from model.step(keyframe, self._cache, self._stopwatch)
+        for row, (subject, thing) in enumerate(keyframe.pair_keys):
+            if (grip := seen.traits_of(thing).grip) and grip[0] == subject:
+                # Its box is only a guess, by which the model would judge it too harshly.
+                place = row, model.horizons.index(0), model.spec.predicates.index("hold")
+                scores[place] = max(scores[place], grip[1])
         if 0 in model.horizons and 0 not in self._settings.horizons:
             # Without the present beside it, what is done already would pass for a forecast.
             done = scores[:, model.horizons.index(0), None] >= self._settings.threshold

@@ -53,7 +53,8 @@ class DetectedTracks:
         candidates = tracker.candidates() if seen.keyframe else ()
         judged = (*seen.entities, *candidates) if seen.keyframe else ()
         traits = {e.id: Traits(self._strength(e.score)) for e in judged}
-        return replace(seen, candidates=candidates, adopt=tracker.adopt, traits=traits)
+        seen = replace(seen, adopt=tracker.adopt, new_id=tracker.new_id)
+        return replace(seen, candidates=candidates, traits=traits)
 
     def _detections(self, seen: Observation) -> Work[Detections | None]:
         """None where the optical flow can stand in for them."""

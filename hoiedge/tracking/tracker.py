@@ -173,7 +173,7 @@ class Tracker:
         self._corrected, self._skipped = self._time, 0.0
         for track in self._tracks:
             if not track.id and track.support >= _SHOWN:
-                track.id = self._last_id = self._last_id + 1
+                track.id = self.new_id()
 
     def entities(self) -> tuple[Entity, ...]:
         shifts = self._velocities * (self._now - self._time)
@@ -196,6 +196,10 @@ class Tracker:
         ]
         return (*hidden, *self._leftovers)
 
+    def new_id(self) -> int:
+        self._last_id += 1
+        return self._last_id
+
     def adopt(self, entity: Entity) -> int:
         """Report and follow an entity or a candidate that other evidence has confirmed."""
         if entity in self._leftovers:
@@ -213,7 +217,7 @@ class Tracker:
         if track.glimpsed or not track.missed:
             track.support, track.seen = max(track.support, _BORN), self._corrected
         if not track.id:
-            track.id = self._last_id = self._last_id + 1
+            track.id = self.new_id()
         return track.id
 
     def _lost_track_of(self, entity: Entity) -> _Track | None:

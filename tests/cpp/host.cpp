@@ -90,6 +90,12 @@ static void own_boxes(const std::string& path) {
     settings.add_tracks = true;
     Stream adding = Pipeline(settings).stream();
     std::cout << json(adding.push(blank(0), riding)) << "\n";
+    settings.activities = {{"standing still"}};
+    settings.objects = {"broom"};
+    settings.threshold = 0;
+    Video video(path);
+    const Entity someone{1, "person", {10, 10, 70, 90}};
+    std::cout << json(Pipeline(settings).stream().push(*video.next(), {someone})) << "\n";
     try {
         adding.push(blank(1), {{1000000, "cup", {0, 0, 9, 9}}});
         REQUIRE(false);

@@ -59,7 +59,7 @@ struct Json {
     }
     void put(const Entity& e) {
         list(e.id, e.label, e.box, e.score, e.head, e.gaze, e.hands, e.skeleton, e.actions,
-             e.intent, e.zones);
+             e.intent, e.zones, e.activities);
     }
     void put(const Interaction& i) { list(i.subject, i.predicate, i.object, i.score, i.horizon); }
     void put(const Load& l) {
@@ -67,7 +67,7 @@ struct Json {
     }
     void put(const Result& r) {
         list(r.source, r.frame, r.time, std::pair(r.width, r.height), r.entities, r.interactions,
-             r.keyframe, r.truncated, r.restarted, r.captured, r.load);
+             r.keyframe, r.truncated, r.restarted, r.captured, r.load, r.event_threshold);
     }
 };
 

@@ -81,6 +81,11 @@ def test_settings_zones_and_the_hosts_own_boxes(build, made_up):
     expected += [stream.push(black, 0, []), *islice(pipeline.run(made_up), 2)]
     adding = Pipeline(threshold=0.01, keyframe_rate=5, add_tracks=True, share=pipeline, **choices)
     expected.append(adding.stream().push(black, 0, given))
+    choices |= {"activities": ["standing still"], "objects": ["broom"], "add_tracks": True}
+    wording = Pipeline(threshold=0, keyframe_rate=5, share=pipeline, **choices).stream()
+    someone = [Entity(1, "person", (10, 10, 70, 90))]
+    expected.append(wording.push(next(read_frames(made_up)).image, 0, someone))
+    assert expected[-1].entities[0].activities
     assert printed(call(build / "host", "own_boxes", made_up)) == plain(expected)
     assert {i.predicate for i in expected[0].interactions} == {"ride", "next_to"}
 
@@ -110,7 +115,7 @@ def test_threads_streams_results_and_errors_leave_nothing_behind(build):
 def everything(entity):
     intent = Intent("reach", "drink", 0.5, "lift", (1, 2, 3), (4, 5, 6), (7, 8), (9,), ("pose",))
     person = Entity(2, "person", (0, 0, 1, 1), actions={"b": 0.25, "a": 0.75}, zones=("x", "y"))
-    person = replace(person, intent=intent)
+    person = replace(person, intent=intent, activities={"waving": 0.5})
     held = Interaction(person, "hold", entity, 0.75, 3)
     load = Load(0.1, 2**40, 30, 2, 4, overloaded=True)
     return Result("", 2**40, 0, (4, 2), (entity, person), (held,), False, True, True, 1.5e9, load)

@@ -12,6 +12,7 @@ from hoiedge.backends.onnx_runtime import CpuBackend, CpuEngine
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.detection.detector import Detector
 from hoiedge.gaze.body import PersonNetwork
+from hoiedge.phrases.text_encoder import embed_texts
 from hoiedge_export.starter import pack as packing
 from hoiedge_export.starter import train_gaze, train_person, train_reach, train_verbs, weights
 from hoiedge_export.starter.appearance import Phrases
@@ -20,7 +21,8 @@ from hoiedge_export.starter.fuse import fit_all
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_graph import PersonGraph, quantised
 from hoiedge_export.starter.person_network import CROP
-from hoiedge_export.starter.siglip import embed_phrases
+from hoiedge_export.starter.siglip import TEXT
+from hoiedge_export.starter.train_bank import fit_bank, sightings
 from hoiedge_export.starter.train_contact import train_contact
 from hoiedge_export.starter.train_general import train_general
 from hoiedge_export.training.loop import Schedule
@@ -90,7 +92,7 @@ def phrases() -> None:
     """Embed the built-in phrases."""
     words = Phrases(weights.box_verbs())
     for name, texts in words.texts.items():
-        words.get_buffer(name)[:] = embed_phrases(texts).T
+        words.get_buffer(name)[:] = torch.from_numpy(embed_texts(TEXT, texts)).T
     weights.save("phrases", words)
 
 
@@ -99,6 +101,12 @@ def fuse(data: Data, work: Work = _WORK) -> None:
     """Fit all that reads the encoder, on what the packed model sees of the training splits."""
     for name, module in fit_all(data, work).items():
         weights.save(name, module)
+
+
+@app.command()
+def bank(data: Data, work: Work = _WORK) -> None:
+    """Fit how the user's own phrases are judged, straight into the packed model."""
+    packing.pack(None, fit_bank(*sightings(data, work)))
 
 
 @app.command()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from hoiedge.phrases.bank import of_person, of_thing
 from hoiedge_export.starter import phrases
 from hoiedge_export.starter.activities import ACTIVITIES
 from hoiedge_export.starter.box_verbs import BoxVerbs
@@ -30,9 +31,11 @@ class Phrases(nn.Module):
             "activities": [activity.phrase for activity in ACTIVITIES.values()],
             "postures": list(phrases.POSTURES),
         }
-        self.texts = {k: list(map(phrases.of_person, texts)) for k, texts in of_people.items()}
-        self.texts["things"] = list(map(phrases.of_thing, verbs.classes))
-        self.texts["others"] = list(map(phrases.of_thing, phrases.listed(phrases.OTHER_THINGS)))
+        self.texts = {k: list(map(of_person, texts)) for k, texts in of_people.items()}
+        self.texts["things"] = list(map(of_thing, nouns))
+        self.texts["others"] = [
+            of_thing(phrases.noun(name)) for name in phrases.listed(phrases.OTHER_THINGS)
+        ]
         for name, texts in self.texts.items():
             self.register_buffer(name, torch.zeros(WIDTH, len(texts), dtype=torch.float16))
 

@@ -52,7 +52,7 @@ class Observer:
         manifest, appearance = bundle.manifest, AppearanceModels.load(engines)
         assert manifest.detector and appearance
         self._detector = Detector.load(engines, manifest.detector)
-        self._gaze, self._appearance = GazeModels.load(engines), appearance
+        self._gaze, self.appearance = GazeModels.load(engines), appearance
         self._settings = Settings.resolve(manifest, "cpu", None, None, None, None, None, None)
         self.vocabulary: Vocabulary = appearance.vocabulary
 
@@ -67,7 +67,7 @@ class Observer:
             tracks = GivenTracks(tuple(Entity(k, label, box) for k, (label, box) in boxed))
         gaze, objects = GazeStage(self._gaze, stopwatch), None
         if identifier:
-            models = replace(self._appearance, identifier=_TorchIdentifier(identifier))
+            models = replace(self.appearance, identifier=_TorchIdentifier(identifier))
             objects = ObjectCheck(models, self._settings.detector_rate, stopwatch)
         for frame in scene.frames():
             keyframe = schedule.advance(frame.image.shape[1::-1], frame.time, defer=False)
@@ -80,7 +80,7 @@ class Observer:
     def embedded(self, seen: Observation, entities: Sequence[Entity]) -> Observation:
         traits = dict(seen.traits)
         for entity in entities:
-            embedding = complete(self._appearance.encoder.embed(seen.image, entity))
+            embedding = complete(self.appearance.encoder.embed(seen.image, entity))
             traits[entity.id] = replace(seen.traits_of(entity.id), embedding=embedding)
         return replace(seen, traits=traits)
 
@@ -88,7 +88,7 @@ class Observer:
         self, seen: Observation, entities: Sequence[Entity], pairs: Ints
     ) -> tuple[Keyframe, Mapping[str, Array]]:
         keyframe = Keyframe(seen.image, entities, pairs, self.vocabulary, seen.traits, seen.camera)
-        offers: list[Any] = [keyframe, EntityCues(keyframe, widths=self._appearance.spec.widths)]
+        offers: list[Any] = [keyframe, EntityCues(keyframe, widths=self.appearance.spec.widths)]
         return keyframe, ChainMap(*offers)
 
 

@@ -10,22 +10,25 @@ from hoiedge.bundles.manifest import (
     GazeSpec,
     Graph,
     Manifest,
+    PhraseSpec,
     Predictor,
     RelationSpec,
 )
 from hoiedge.bundles.starter import TEMPLATE
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge.core.checks import MAX_ENTITIES
+from hoiedge.phrases.bank import Bank
 from hoiedge_export.starter import weights
 from hoiedge_export.starter.detector import DETR, pack_detector
 from hoiedge_export.starter.dino import DINO
 from hoiedge_export.starter.person_graph import PersonGraph, pack_person
 from hoiedge_export.starter.person_network import CROP, FEATURES
 from hoiedge_export.starter.reach_network import HORIZONS, WINDOW
-from hoiedge_export.starter.siglip import SIGLIP, SIZE, WIDTH, pack_encoder
+from hoiedge_export.starter.siglip import SIGLIP, SIZE, TEXT, WIDTH, pack_encoder
 
 MAX_PAIRS = 512
-THRESHOLD = 0.5
+THRESHOLD, EVENT_THRESHOLD = 0.5, 0.7
+"""From the second, 85% of the events in JHMDB's training clips are true."""
 _PAIRS = {"pairs": (1, 32, MAX_PAIRS)}
 _ENTITIES = {"entities": (1, 16, MAX_ENTITIES)}
 _CROWD = {"people": (1, 4, MAX_PAIRS), **_ENTITIES}
@@ -40,15 +43,18 @@ _PROVENANCE = {
 }
 
 
-def pack(calibration: Path | None) -> None:
-    """Without a folder of pictures to calibrate on, the frozen networks stay as they are."""
+def pack(calibration: Path | None, bank: Bank | None = None) -> None:
+    """Without a folder of pictures to calibrate on, the frozen networks stay as they are.
+
+    So does the bank of phrases, unless one is given.
+    """
+    shipped = Bundle.open(TEMPLATE)
     with TemporaryDirectory() as folder:
         writer = BundleWriter(Path(folder))
         if calibration:
             detector, detector_graphs = pack_detector(writer, calibration)
             encoder = pack_encoder(writer)
         else:
-            shipped = Bundle.open(TEMPLATE)
             assert shipped.manifest.detector
             detector = shipped.manifest.detector
             detector_graphs = {role: writer.copy(shipped, role) for role in detector.roles}
@@ -71,10 +77,15 @@ def pack(calibration: Path | None) -> None:
             window=WINDOW,
             predictors=(Predictor((0, *HORIZONS), "spatial", "temporal"),),
             threshold=THRESHOLD,
+            event_threshold=EVENT_THRESHOLD,
             max_pairs=MAX_PAIRS,
             general_class=True,
             appearance=AppearanceSpec("encoder", "identifier", SIZE, (WIDTH, FEATURES)),
         )
+        if bank:
+            phrases: PhraseSpec | None = PhraseSpec(TEXT, writer.store("bank", bank.to_bytes()))
+        else:
+            phrases = writer.copy_phrases(shipped)
         manifest = Manifest(
             name="starter",
             weights="trained",
@@ -82,6 +93,7 @@ def pack(calibration: Path | None) -> None:
             keyframe_rate=2,
             detector=detector,
             gaze=GazeSpec("gaze", "person", actions, crop=CROP),
+            phrases=phrases,
             relations=relations,
             graphs=graphs,
         )

@@ -1,5 +1,7 @@
 """The words with which the image encoder's embeddings are compared."""
 
+from hoiedge.phrases.bank import with_article
+
 _SPOKEN = {
     "brush_with": "brushing their teeth with",
     "cut_with": "cutting with",
@@ -68,8 +70,7 @@ def listed(text: str) -> list[str]:
 
 
 def noun(name: str) -> str:
-    words = name.replace("_", " ")
-    return _NOUNS.get(name) or f"{'an' if words[0] in 'aeiou' else 'a'} {words}"
+    return _NOUNS.get(name) or with_article(name)
 
 
 def doing(predicate: str, name: str) -> str:
@@ -77,11 +78,3 @@ def doing(predicate: str, name: str) -> str:
     verb, *rest = predicate.split("_")
     stem = verb + verb[-1] if verb in _DOUBLING else verb.removesuffix("e")
     return f"{_SPOKEN.get(predicate) or ' '.join([f'{stem}ing', *rest])} {noun(name)}"
-
-
-def of_person(activity: str) -> str:
-    return f"a photo of a person {activity}"
-
-
-def of_thing(name: str) -> str:
-    return f"a photo of {noun(name)}"

@@ -1,6 +1,4 @@
-"""SigLIP's vision tower as a graph, and its text tower for the phrases that ship."""
-
-from collections.abc import Sequence
+"""SigLIP's vision tower as a graph."""
 
 import onnx
 import torch
@@ -8,7 +6,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hoiedge.bundles.hub import HubFile
-from hoiedge.bundles.manifest import Graph
+from hoiedge.bundles.manifest import Graph, TextSpec
 from hoiedge.bundles.writer import BundleWriter
 from hoiedge_export.layers import normalise
 from hoiedge_export.precision import to_dynamic_int8
@@ -21,6 +19,13 @@ SIGLIP = HubFile(
     "7a3f735ec6fbcd13e8692385668ca17ef1c64852245c14b629e357adb95e598a",
     parts=((0, 48_440), (441_135_424, 812_672_320)),
 )
+TEXT = TextSpec(
+    SIGLIP.repository,
+    SIGLIP.revision,
+    parts=((0, 48_440), (48_440, 441_135_424)),
+    sha256="6a1d73a7e6c73cb43064b0f4379d71e2ae0218b5918bcf61464443f304a989cb",
+    tokenizer="c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920",
+)
 WIDTH, SIZE = 768, 224
 TEMPERATURE = 117.33
 """The model's own factor from cosines to logits."""
@@ -28,7 +33,6 @@ _PATCH, _LAYERS, _HEADS = 16, 12, 12
 _TOKENS = (SIZE // _PATCH) ** 2
 _OUTLIERS = "layers_5_mlp_fc2"
 """Its input has values of 170 deviations, which would leave the rest a few levels of INT8."""
-_TEXT_TOKENS, _PADDING = 64, 1
 
 
 class VisionTower(FrozenTransformer):
@@ -83,18 +87,3 @@ def pack_encoder(writer: BundleWriter) -> Graph:
     fp32 = VisionTower().to_onnx()
     variants = write_frozen(writer, "encoder", SIGLIP, fp32, quantised(fp32))
     return Graph(variants, {"count": (1, 1, 8)}, "count")
-
-
-@torch.no_grad()
-def embed_phrases(phrases: Sequence[str]) -> Tensor:
-    """Unit vectors [phrases, 768]."""
-    from tokenizers import Tokenizer
-    from transformers import SiglipTextModel
-
-    tokenizer = Tokenizer.from_pretrained(SIGLIP.repository, SIGLIP.revision)
-    tokenizer.enable_padding(length=_TEXT_TOKENS, pad_id=_PADDING)
-    tower = SiglipTextModel.from_pretrained(SIGLIP.repository, revision=SIGLIP.revision)
-    ids = torch.tensor([found.ids for found in tokenizer.encode_batch(list(phrases))])
-    with torch.autocast("cpu"):
-        vectors = [tower(input_ids=part).pooler_output for part in torch.split(ids, 32)]
-    return functional.normalize(torch.cat(vectors).float())

@@ -28,7 +28,7 @@ _HANDY = {
     *("orange", "pizza", "remote", "sandwich", "scissors", "spoon", "teddy_bear", "tennis_racket"),
     *("toothbrush", "vase", "wine_glass"),
 }
-_PORTABLE = _HANDY | {"backpack", "handbag", "laptop", "sports_ball", "suitcase", "umbrella"}
+PORTABLE = _HANDY | {"backpack", "handbag", "laptop", "sports_ball", "suitcase", "umbrella"}
 _LARGEST_HANDY = 3.0
 """In head heights, for the general class: the root of the box's area. Of the portable things that
 are held in V-COCO's training pictures, 95% are smaller."""
@@ -85,7 +85,7 @@ class Temporal(nn.Module):
         ]
         self._handy, self._portable = (
             torch.tensor([[float(name in names)] for name in verbs.classes])
-            for names in (_HANDY, _PORTABLE)
+            for names in (_HANDY, PORTABLE)
         )
 
     def forward(
@@ -150,7 +150,9 @@ class Temporal(nn.Module):
         # The network has seen neither phantoms nor a second person.
         by_others = ((pairs[:, 1:] == pairs[:, 1]).float() @ held - held).clamp(max=1)
         free = (pair_window[:, -1, -1:] - held).relu() * (1 - by_others)
-        reached = held * found.kept[0].sigmoid() + free * found.taken[0].sigmoid()
+        taken = free * found.taken[0].sigmoid() * judged * handy
+        # Nor has it seen a crowded table, where one reach can still end in only one thing.
+        reached = held * found.kept[0].sigmoid() + taken / (linked[0] @ taken).clamp(min=1)
         ahead = judged * reached + (1 - judged) * lasting
         said = handy[..., None] * self._handled[0]
         return torch.cat(

@@ -23,7 +23,7 @@ _MOST_OF_A_KIND = 1000
 def bench(
     source: Annotated[str | None, Argument(help="A video; without one, a generated scene.")] = None,
     model: Annotated[
-        str, Option(help="'starter', a bundle's folder, or 'paper' (on seeded weights).")
+        str, Option(help="'starter', a bundle's folder, or 'paper' (on random weights).")
     ] = "starter",
     device: Annotated[str, Option(help="auto, cpu, cuda or tensorrt.")] = "auto",
     precision: Annotated[str | None, Option(help="fp32, fp16 or int8.")] = None,

@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from hoiedge.cli.options import choices, parse_horizons, parse_names, parse_size
+from hoiedge.cli.options import (
+    Activity,
+    Object,
+    choices,
+    parse_activities,
+    parse_horizons,
+    parse_names,
+    parse_size,
+)
 from hoiedge.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
@@ -60,13 +68,20 @@ def starter(
     head_classes: Classes = None,
     gaze: Annotated[str, Option(help=_GAZE)] = "starter",
     calibration: Calibration = None,
+    activity: Activity = None,
+    object: Object = None,
 ) -> None:
     """The default model for a device without a network, or with your detector or gaze model."""
     from hoiedge.bundles.manifest import DEVICES
     from hoiedge.bundles.starter import export_starter, starter_bundle
+    from hoiedge.pipeline import Pipeline
     from hoiedge.sources.recorded import read_frames
 
     _check(output)
+    phrases = None
+    if activity or object:
+        asked = parse_activities(activity)
+        phrases = Pipeline(device="cpu", activities=asked, objects=object).lexicon.to_bytes()
     from hoiedge_export.assembly import Perception, export_base_with
     from hoiedge_export.calibration import sample_frames
     from hoiedge_export.choices import choose_gaze
@@ -78,11 +93,11 @@ def starter(
         precisions = ["fp16", "int8"] if frames else ["fp16"]
         own = choose_gaze(gaze, frames, precisions, DEVICES, _report)
         perception = Perception(starter_bundle(), objects, heads, own, bodies=True)
-        export_base_with(perception, output, frames)
+        export_base_with(perception, output, frames, phrases)
     elif calibration:
         raise UsageError("the starter is calibrated already; --calibration is for your own models")
     else:
-        export_starter(output)
+        export_starter(output, phrases)
     print(f"wrote {output}")
 
 

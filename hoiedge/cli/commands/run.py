@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from hoiedge.cli.options import ADDRESS_OPTIONS, Overwrite
+from hoiedge.cli.options import ADDRESS_OPTIONS, Activity, Object, Overwrite
 from hoiedge.errors import UsageError
 from hoiedge.sources.address import resembles_address
 
@@ -99,7 +99,7 @@ def run(
         float, Option(help="Give up if no source works after these seconds; inf never does.")
     ] = 10,
     tracks: Annotated[
-        Path | None, Option(help="Your own boxes, as JSON lines or MOTChallenge text.")
+        Path | None, Option(help="Your own boxes: JSON lines, a table with a header, or MOT text.")
     ] = None,
     add_tracks: Annotated[
         bool, Option("--add-tracks", help="Keep the detector, and add the --tracks to its own.")
@@ -110,6 +110,8 @@ def run(
     intent_events: Annotated[
         bool, Option("--intent-events", help="Also report each intention as an event.")
     ] = False,
+    activity: Activity = None,
+    object: Object = None,
     threshold: Annotated[float | None, Option(help="The least score reported.")] = None,
     classes: Annotated[str | None, Option(help="Keep only people and these: cup,bottle")] = None,
     predicates: Annotated[str | None, Option(help="Keep only these: hold,watch")] = None,

@@ -121,7 +121,7 @@ def train(
     own = load_detector(detector, labels=parse_names(detector_classes)) if detector else None
     bundle = open_model(base)
     if bundle.manifest.weights == "seeded":
-        raise UsageError(f"--base {base} has seeded weights, which serve only for timing")
+        raise UsageError(f"--base {base} has random weights, which serve only for timing")
     spec = bundle.manifest.gaze
     perception = Perception(bundle, own, None, "base" if spec else None, bool(spec and spec.always))
     data = splits["training"], splits.get("validation")

@@ -119,6 +119,7 @@ static void read(PyObject* from, Entity& to) {
     FIELD(actions);
     FIELD(intent);
     FIELD(zones);
+    FIELD(activities);
 }
 
 static void read(PyObject* from, Interaction& to) {
@@ -150,6 +151,7 @@ void read(PyObject* from, Result& to) {
     FIELD(restarted);
     FIELD(captured);
     FIELD(load);
+    FIELD(event_threshold);
 }
 
 void read(PyObject* from, Frame& to) {

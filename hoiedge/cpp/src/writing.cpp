@@ -9,6 +9,7 @@ static Object write(const Box& box);
 static Object write(const Gaze& gaze);
 static Object write(const Entity& entity);
 static Object write(const Zone& zone);
+static Object write(const Activity& activity);
 
 static Object write(double number) { return own(PyFloat_FromDouble(number)); }
 static Object write(bool flag) { return own(PyBool_FromLong(flag)); }
@@ -57,6 +58,7 @@ static Object write(const Point& point) { return pack(point.x, point.y); }
 static Object write(const Vector& vector) { return pack(vector.x, vector.y, vector.z); }
 static Object write(const Box& box) { return pack(box.left, box.top, box.right, box.bottom); }
 static Object write(const Zone& zone) { return pack(zone.name, zone.corners); }
+static Object write(const Activity& activity) { return pack(activity.phrase, activity.examples); }
 
 static Object write(const Gaze& g) {
     return pack(g.point, g.direction, g.heatmap, g.in_frame, g.origin, g.confidence);
@@ -93,6 +95,8 @@ Object write(const Settings& settings) {
     SETTING(detector_size);
     SETTING(incremental);
     SETTING(add_tracks);
+    SETTING(activities);
+    SETTING(objects);
     return named;
 }
 

@@ -51,6 +51,12 @@ struct Frame {
     const std::uint8_t* chroma = nullptr;
 };
 
+struct Activity {
+    std::string phrase{};
+    /// Empty, or a folder of pictures or clips that show it.
+    std::string examples{};
+};
+
 /// As the arguments of Python's `Pipeline`. What is left empty takes the model's own value.
 struct Settings {
     /// "starter", or a bundle's folder.
@@ -71,6 +77,9 @@ struct Settings {
     bool incremental = true;
     /// Your own tracks join the detector's. Their IDs must be from 0 to 999,999.
     bool add_tracks = false;
+    /// Your own phrases, such as {{"climbing a ladder"}} and {"frying pan"}.
+    std::vector<Activity> activities{};
+    std::vector<std::string> objects{};
 };
 
 struct Zone {

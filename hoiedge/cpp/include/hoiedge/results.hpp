@@ -76,6 +76,8 @@ struct Entity {
     std::optional<Intent> intent{};
     /// The names of the stream's zones that it is in.
     std::vector<std::string> zones{};
+    /// The scores of those of your phrases that reach the threshold.
+    std::map<std::string, double> activities{};
 };
 
 /// A person doing something to another entity, `horizon` seconds from now.
@@ -111,6 +113,8 @@ struct Result {
     /// For a live source: the Unix time at which the frame arrived, and how the pipeline keeps up.
     std::optional<double> captured{};
     std::optional<Load> load{};
+    /// The score from which Python's events start; lower ones keep them going.
+    double event_threshold = 0;
 
     /// The subject or object of an interaction. Throws `UsageError` for an ID that is not here.
     const Entity& entity(Id id) const;

@@ -1,0 +1,1 @@
+"""Activities and objects that users name in their own words."""
