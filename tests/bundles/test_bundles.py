@@ -61,7 +61,7 @@ def test_the_shipped_files_are_intact_and_small():
     [
         (lambda m: m.update(format=3), "format 3.*upgrade"),
         (lambda m: m.pop("relations"), "damaged.*relations"),
-        (lambda m: m.update(weights="seeded"), "seeded"),
+        (lambda m: m.update(weights="seeded"), "random weights"),
         (lambda m: m["graphs"].pop("temporal"), "no graph 'temporal'"),
         (lambda m: m["graphs"]["spatial"]["variants"][0].update(file="../x.onnx"), "damaged.*file"),
         (lambda m: m["graphs"]["spatial"]["variants"][0].update(file="gone.onnx"), "cannot read"),

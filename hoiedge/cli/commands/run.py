@@ -123,9 +123,6 @@ def run(
     ] = None,
     incremental: Annotated[bool, Option(help="Work only where the picture changed.")] = True,
     keyframe_rate: Annotated[float | None, Option(help="Keyframes a second.")] = None,
-    hardware_decoding: Annotated[
-        bool, Option("--hardware-decoding", help="Decode on an NVIDIA GPU, where FFmpeg can.")
-    ] = False,
     folder_rate: Annotated[
         float | None, Option(help="Frames a second in a folder of frames; 30 unless given.")
     ] = None,
