@@ -30,11 +30,11 @@ class Assembled:
         return supervision.Detections.from_transformers(found)
 
 
-def track(path, detect, rate=None, seconds=float("inf")):
+def track(path, detect, rate=None, seconds=float("inf"), **options):
     """Per frame on which `detect` ran (all, unless `rate` is given): its index and the tracks."""
     video = cv2.VideoCapture(str(path))
     frame_rate = video.get(cv2.CAP_PROP_FPS)
-    tracker, index, done = ByteTrackTracker(frame_rate=rate or frame_rate), 0, 0
+    tracker, index, done = ByteTrackTracker(frame_rate=rate or frame_rate, **options), 0, 0
     while index < seconds * frame_rate and video.grab():
         if rate is None or index / frame_rate + 5e-4 >= done / rate:
             tracks = tracker.update(detect(video.retrieve()[1]))

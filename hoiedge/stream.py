@@ -84,9 +84,10 @@ class Stream:
     def _begin_shot(self) -> None:
         models, stopwatch = self._models, self.stopwatch
         self.schedule.reset()
+        gaze = GazeStage(models.gaze, stopwatch)
         if self._detected:
-            self._detected.reset()
-        stages: list[Stage] = [GazeStage(models.gaze, stopwatch), ArmJoining()]
+            self._detected.reset(gaze.preview)
+        stages: list[Stage] = [gaze, ArmJoining()]
         if models.appearance:
             rate = self.settings.detector_rate
             everyone = bool(models.activities or models.objects)

@@ -47,6 +47,8 @@ class Traits:
     head_size: float = 0
     """In pixels. It gives the person's scale even where their head is out of view."""
     features: Floats | None = None
+    appearance: Floats | None = None
+    """Of length 1, and alike for the same person."""
     embedding: Floats | None = None
     certainty: float = 1
     """The probability that the entity is what its label says."""

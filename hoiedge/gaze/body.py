@@ -39,6 +39,7 @@ class Body:
     skeleton: Floats
     actions: Floats
     features: Floats | None = None
+    appearance: Floats | None = None
 
     @property
     def has_head(self) -> bool:
@@ -64,7 +65,13 @@ class Body:
         known = np.concatenate([self.points[: len(JOINTS)], self.points[EYES + 1 :]])
         joints[: len(known)] = np.where(known[:, 2:] >= _SEEN, known, 0)
         joints[:, 2] = joints[:, 2] > 0
-        return replace(traits, joints=joints, head_size=self.head_size, features=self.features)
+        return replace(
+            traits,
+            joints=joints,
+            head_size=self.head_size,
+            features=self.features,
+            appearance=self.appearance,
+        )
 
     def orient(self, gaze: Gaze) -> Gaze:
         """The gaze with the eyes' position and the head's direction."""
@@ -104,6 +111,7 @@ class PersonNetwork:
     def __init__(self, engine: Engine, spec: CropSpec) -> None:
         require("person", "input", engine.inputs, {"crops", "crop_boxes"})
         require("person", "output", OUTPUTS, set(engine.outputs))
+        self.recognises = "appearances" in engine.outputs
         self._engine = engine
         self._spec = spec
 
@@ -120,6 +128,6 @@ class PersonNetwork:
         points[..., :2] = places
         points[..., 2] *= ((places >= 0) & (places <= image.shape[1::-1])).all(2)
         heights = (head_sizes * sizes(frames)[:, 1]).tolist()
-        features = found.get("features", [None] * len(people))
-        parts = zip(people, points, heights, *rest, features, strict=True)
+        optional = (found.get(name, [None] * len(people)) for name in ("features", "appearances"))
+        parts = zip(people, points, heights, *rest, *optional, strict=True)
         return [Body(time, person.box, *values) for person, *values in parts]

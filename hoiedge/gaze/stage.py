@@ -9,12 +9,12 @@ from hoiedge.backends.loader import Engines
 from hoiedge.core.arrays import Image
 from hoiedge.core.boxes import boxes_of
 from hoiedge.core.clocks import Stopwatch
-from hoiedge.core.stage import Observation, Work
+from hoiedge.core.stage import Observation, Traits, Work
 from hoiedge.detection.detector import Detections, Detector
 from hoiedge.gaze.association import associate_heads
 from hoiedge.gaze.body import Body, PersonNetwork
 from hoiedge.gaze.follower import Follower, States
-from hoiedge.results import PERSON, Entity
+from hoiedge.results import PERSON, Box, Entity
 
 _MIN_PERSON_PIXELS = 48
 _STALE = 2.1
@@ -62,6 +62,24 @@ class GazeStage:
         self._turns: dict[int, float] = {}
         self._latest: dict[int, Entity] = {}
         self._budget = max(_FIRST_BUDGET, models.budget)
+        self._previewed: dict[int | Box, Body] = {}
+        """By ID, or for those who had no track yet, by box."""
+
+    def preview(self, image: Image, people: list[Entity], time: float) -> Work[dict[int, Traits]]:
+        """For the tracker: examine people ahead of this keyframe's `step`, which then need not.
+
+        In a crowd, where they take turns, nobody is examined.
+        """
+        models, network, self._previewed = self._models, self._models.person, {}
+        people = [person for person in people if _extent(person) >= _MIN_PERSON_PIXELS]
+        if not (
+            network and network.recognises and models.always and 0 < len(people) <= models.budget
+        ):
+            return {}
+        with self._stopwatch.lap("person"):
+            found = [*zip(people, (yield from network.examine(image, people, time)), strict=True)]
+        self._previewed = {e.id if e.id > 0 else e.box: body for e, body in found}
+        return {person.id: body.added_to(Traits()) for person, body in found}
 
     def step(self, seen: Observation) -> Work[Observation]:
         """Fills in what people lack. What the caller gave stays."""
@@ -113,12 +131,16 @@ class GazeStage:
             for e in wanting
             if e.id in self._bodies and time - self._bodies[e.id].time <= _STALE
         }
-        if chosen := wanting[: self._budget]:
+        ready, self._previewed = self._previewed, {}
+        chosen = wanting[: self._budget]
+        found = {e.id: body for e in chosen if (body := ready.get(e.id) or ready.get(e.box))}
+        if rest := [person for person in chosen if person.id not in found]:
             with self._stopwatch.lap("person"):
-                found = yield from network.examine(image, chosen, time)
-                for person, body in zip(chosen, found, strict=True):
-                    bodies[person.id] = body.steadied(bodies.get(person.id))
-                    self._turns[person.id] = time
+                examined = yield from network.examine(image, rest, time)
+            found |= zip((person.id for person in rest), examined, strict=True)
+        for person in chosen:
+            body = replace(found[person.id], box=person.box)
+            bodies[person.id], self._turns[person.id] = body.steadied(bodies.get(person.id)), time
         self._bodies, self._budget = bodies, models.budget
         return [bodies[e.id].describe(e, models.actions) if e.id in bodies else e for e in entities]
 

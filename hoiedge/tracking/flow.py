@@ -31,6 +31,10 @@ class Flow:
     def __init__(self) -> None:
         self.grey: Image | None = None
         """The latest frame, reduced."""
+        self.picture: Image = np.zeros((1, 1, 3), np.uint8)
+        """The same in colour."""
+        self.factor = 1.0
+        """Their size over the frame's."""
 
     def advance(self, frame: Image, boxes: Floats, guesses: Floats) -> tuple[Floats, Floats]:
         """Pixels moved since the last call by each box [N, 2] (NaN if lost) and the scenery [2].
@@ -41,7 +45,7 @@ class Flow:
         factor = min(1.0, _LONG_SIDE / max(width, height))
         small = scaled(frame, max(1, round(width * factor)), max(1, round(height * factor)))
         previous, grey = self.grey, cv2.cvtColor(small, cv2.COLOR_BGR2GRAY)
-        self.grey = grey
+        self.grey, self.picture, self.factor = grey, small, factor
         if previous is None or not len(boxes):
             return np.full((len(boxes), 2), np.nan), np.zeros(2)
 

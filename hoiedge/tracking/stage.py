@@ -1,8 +1,10 @@
 """The stages that put entities into an observation, and those that filter and locate them."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
+from hoiedge.core.arrays import Image
 from hoiedge.core.checks import ADDED_IDS
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.labels import spellings
@@ -13,6 +15,9 @@ from hoiedge.results import PERSON, Entity
 from hoiedge.tracking.schedule import Schedule
 from hoiedge.tracking.tracker import Tracker
 from hoiedge.zones import Zone, locate
+
+Examine = Callable[[Image, list[Entity], float], Work[Mapping[int, Traits]]]
+"""What the person network makes of people in a frame at a time, by their IDs; maybe nothing."""
 
 
 class DetectedTracks:
@@ -33,8 +38,9 @@ class DetectedTracks:
         """Whether the picture was as before when a detection was last due."""
         return self._incremental.unchanged
 
-    def reset(self) -> None:
-        settings = self._schedule.settings
+    def reset(self, examine: Examine | None = None) -> None:
+        """With `examine`, people are also told apart and followed by the person network."""
+        settings, self._examine = self._schedule.settings, examine
         self.tracker.reset()
         self._incremental = IncrementalDetector(
             self._detector, self._candidates, settings.skip_when_static, settings.tiled
@@ -45,8 +51,9 @@ class DetectedTracks:
         with self._stopwatch.lap("tracker"):
             tracker.advance(seen.image, seen.time, exact=due)
         if due and (found := (yield from self._detections(seen))):
+            traits = yield from self._examined(seen, _people_in(found, self._detector.spec.high))
             with self._stopwatch.lap("association"):
-                tracker.correct(found, self._candidates)
+                tracker.correct(found, self._candidates, {-1 - id: t for id, t in traits.items()})
         seen = replace(seen, entities=tracker.entities(), camera=tuple(tracker.camera))
         if not self._candidates:
             return seen
@@ -57,18 +64,28 @@ class DetectedTracks:
         return replace(seen, candidates=candidates, traits=traits)
 
     def _detections(self, seen: Observation) -> Work[Detections | None]:
-        """None where the optical flow can stand in for them."""
+        """None where the optical flow and the person network can stand in for them."""
         tracker = self.tracker
         with self._stopwatch.lap("activity"):
             if found := self._incremental.look(seen.image, seen.time):
                 return found
         # In an empty room, the least change may be someone who is coming in.
-        occupied = any(entity.label == PERSON for entity in tracker.entities())
-        if self._schedule.skips_detection(lambda: occupied and tracker.is_static()):
+        people = [entity for entity in tracker.entities() if entity.label == PERSON]
+        following = seen.keyframe and tracker.can_follow()
+        skip = self._schedule.skips_detection(lambda: bool(people) and tracker.is_static(following))
+        if skip and following:
+            skip = tracker.follow((yield from self._examined(seen, people)))
+        if skip:
             tracker.skip_detection()
             return None
         with self._stopwatch.lap("detector"):
             return (yield from self._incremental.detect(seen.image, seen.time))
+
+    def _examined(self, seen: Observation, people: list[Entity]) -> Work[Mapping[int, Traits]]:
+        """Only on keyframes, where the person network would look at them anyway."""
+        if not (self._examine and seen.keyframe):
+            return {}
+        return (yield from self._examine(seen.image, people, seen.time))
 
     def _strength(self, score: float) -> float:
         low, high, own = (
@@ -76,6 +93,15 @@ class DetectedTracks:
             for value in (self._detector.spec.low, self._detector.spec.high, min(score, 1))
         )
         return (own - low) / max(high - low, 0.1)
+
+
+def _people_in(found: Detections, least: float) -> list[Entity]:
+    """Having no track yet, each has a negative ID: -1 for the first row."""
+    return [
+        Entity(-1 - row, PERSON, tuple(found.boxes[row].tolist()))
+        for row, label in enumerate(found.labels)
+        if label == PERSON and found.scores[row] >= least
+    ]
 
 
 @dataclass(frozen=True)

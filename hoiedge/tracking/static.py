@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from hoiedge.core.arrays import Floats, Image
+from hoiedge.core.arrays import Array, Floats, Image
 from hoiedge.core.boxes import centres, sizes
 
 _CELLS = 64, 36
@@ -25,11 +25,11 @@ class Snapshot:
     boxes: Floats
     camera: Floats
 
-    def explains(self, later: "Snapshot") -> bool:
-        """Whether the same boxes moved slowly, and all else changed only as the camera moved."""
+    def explains(self, later: "Snapshot", free: Array) -> bool:
+        """Whether all boxes but the `free` moved slowly, and the rest only with the camera."""
         shift = later.camera - self.camera
         moves = np.linalg.norm(centres(later.boxes) - centres(self.boxes) - shift, axis=1)
-        if (moves > _SLOW * sizes(self.boxes).min(1)).any():
+        if (moves > _SLOW * sizes(self.boxes).min(1))[~free].any():
             return False
         reduced = self.grey.shape[::-1]
         pan = np.c_[np.eye(2), shift * reduced / self.size]
@@ -39,7 +39,8 @@ class Snapshot:
             for grey in (expected, later.grey)
         )
         changed = cv2.absdiff(before, now) > _CHANGED
-        covered = later.boxes * np.tile(np.divide(_CELLS, self.size), 2) + _MARGIN
+        boxes = np.vstack([later.boxes, self.boxes[free] + np.tile(shift, 2)])
+        covered = boxes * np.tile(np.divide(_CELLS, self.size), 2) + _MARGIN
         for left, top, right, bottom in covered.clip(0).astype(int):
             changed[top:bottom, left:right] = False
         return bool(changed.mean() <= _UNEXPLAINED)

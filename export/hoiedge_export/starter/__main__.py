@@ -25,6 +25,7 @@ from hoiedge_export.starter.siglip import TEXT
 from hoiedge_export.starter.train_bank import fit_bank, sightings
 from hoiedge_export.starter.train_contact import train_contact
 from hoiedge_export.starter.train_general import train_general
+from hoiedge_export.starter.train_reid import described, fit_reid
 from hoiedge_export.training.loop import Schedule
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -57,6 +58,12 @@ def person(data: Data, work: Work = _WORK) -> None:
 
 
 @app.command()
+def reid(data: Data) -> None:
+    """Fit the appearance vector on stanford40/, after `person`."""
+    weights.save("reid", fit_reid(described(People(data / "stanford40"), weights.person())))
+
+
+@app.command()
 def gaze(data: Data) -> None:
     """Fit the gaze and `watch` weights on gaze/, after the other two."""
     sightings = gaze_sightings(data)
@@ -66,7 +73,7 @@ def gaze(data: Data) -> None:
 
 
 def gaze_sightings(data: Path) -> list[train_gaze.Sighting]:
-    unshifted = PersonGraph(weights.person(), torch.zeros(2))
+    unshifted = PersonGraph(weights.person(), weights.reid(), torch.zeros(2))
     engine = CpuEngine(quantised(unshifted.to_onnx()).SerializeToString())
     bundle = starter_bundle()
     assert bundle.manifest.detector

@@ -48,7 +48,11 @@ class Dino(FrozenTransformer):
 
     def forward(self, images: Tensor) -> Tensor:
         """BGR bytes [N, H, W, 3] to [N, 1 + rows x columns, 384]; the class token is first."""
-        tokens, count = self._embed(images), 1 + self.rows * self.columns
+        return self.blocks(images)[-1]
+
+    def blocks(self, images: Tensor) -> list[Tensor]:
+        """The same after each block."""
+        tokens, count, found = self._embed(images), 1 + self.rows * self.columns, []
         for block in (f"encoder.layer.{k}" for k in range(self._blocks)):
             parts = [f"{block}.attention.attention.{part}" for part in ("query", "key", "value")]
             mixed = self.attend(self.norm(tokens, f"{block}.norm1"), parts, count, WIDTH)
@@ -57,4 +61,5 @@ class Dino(FrozenTransformer):
             hidden = self.linear(self.norm(tokens, f"{block}.norm2"), f"{block}.mlp.fc1")
             update = self.linear(functional.gelu(hidden), f"{block}.mlp.fc2")
             tokens = tokens + update * self.tensor(f"{block}.layer_scale2.lambda1")
-        return tokens
+            found.append(tokens)
+        return found

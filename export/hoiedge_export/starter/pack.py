@@ -64,7 +64,9 @@ def pack(calibration: Path | None, bank: Bank | None = None) -> None:
         temporal = weights.temporal().to_onnx()
         graphs = {
             **detector_graphs,
-            "person": pack_person(writer, PersonGraph(weights.person(), gaze.eye_shift)),
+            "person": pack_person(
+                writer, PersonGraph(weights.person(), weights.reid(), gaze.eye_shift)
+            ),
             "gaze": Graph((writer.add("gaze", gaze.to_onnx()),), _CROWD, "people"),
             "encoder": encoder,
             "identifier": Graph((writer.add("identifier", identifier),), _PAIRS | _CROWD),

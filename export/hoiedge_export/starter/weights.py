@@ -17,6 +17,7 @@ from hoiedge_export.starter.identifier_graph import Identifier, IdentityWeights
 from hoiedge_export.starter.person_network import PersonDecoder
 from hoiedge_export.starter.photos import Verbs
 from hoiedge_export.starter.reach_network import ReachNetwork
+from hoiedge_export.starter.reid_network import ReidNetwork
 from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
 from hoiedge_export.starter.temporal_graph import Smoothing, Temporal
 from hoiedge_export.starter.verb_network import GeneralNetwork, VerbNetwork
@@ -62,6 +63,10 @@ def actions() -> tuple[str, ...]:
 
 def person() -> PersonDecoder:
     return fill("person", PersonDecoder(len(actions())))
+
+
+def reid() -> ReidNetwork:
+    return fill("reid", ReidNetwork())
 
 
 def gaze() -> GazeGraph:
