@@ -1,16 +1,13 @@
 """What the starter says of real clips, with default settings: python -m benchmarks.clips [RATE]
 
 With a detector's rate, no detection is left out in calm scenes.
-Also gives the same figures with the bodies' evidence taken away, to show what that adds.
 """
 
 import sys
 from collections import Counter
-from dataclasses import replace
 
 from benchmarks.report import DATA, Report
 from hoiedge import Pipeline
-from hoiedge.gaze.stage import GazeModels
 from hoiedge.results import SPATIAL_PREDICATES
 
 NO_CONTACT = {*SPATIAL_PREDICATES, "watch"}
@@ -68,19 +65,11 @@ def main(rate=None):
     report.at_least("hikers: with a backpack", share(hikers, "carry wear hold", "backpack"), 0.3)
     report.at_least("classroom: sit_on chair", share(classroom, "sit_on", "chair"), 0.5)
     report.at_most("cars: interactions", sum(len(r.interactions) for r in run("no_people_cars")), 0)
-
-    for title in ("with bodies", "boxes alone"):
-        coffee, football = run("pour_coffee_hold_cup"), run("football_juggle")
-        report.note(f"{title}: coffee, hold cup (true)", share(coffee, "hold", "cup"))
-        report.note(f"{title}: coffee, drink_with cup (false)", share(coffee, "drink_with", "cup"))
-        report.note(
-            f"{title}: football, hold ball (mostly false)", share(football, "hold", "sports_ball")
-        )
-        party = run("party_bottle_phones")
-        report.note(f"{title}: party, hold bottle (true)", share(party, "hold", "bottle"))
-        for name in ("store_aisle_shoppers", "crowd_marathon"):
-            report.at_most(f"{title}: {name}, contacts a keyframe", contacts(run(name)), 2)
-        pipeline.models = replace(pipeline.models, gaze=GazeModels())
+    report.at_most("coffee: drink_with cup", share(coffee, "drink_with", "cup"), 0)
+    report.note("football: hold ball (mostly false)", share(football, "hold", "sports_ball"))
+    report.note("party: hold bottle (true)", share(run("party_bottle_phones"), "hold", "bottle"))
+    for name in ("store_aisle_shoppers", "crowd_marathon"):
+        report.at_most(f"{name}: contacts a keyframe", contacts(run(name)), 2)
     report.finish()
 
 

@@ -1,10 +1,12 @@
 """What users stored with the first release still works. See tests/data/format1/README.md."""
 
 import csv
+import dataclasses
 import json
 import shutil
 from pathlib import Path
 
+import msgspec
 import onnx
 import pytest
 import torch
@@ -12,8 +14,9 @@ import torch
 from hoiedge import Pipeline
 from hoiedge.bundles.hub import bound, hub_file
 from hoiedge.core.files import sha256
+from hoiedge.errors import UsageError
 from hoiedge.formats.datasets.reading import Reader
-from hoiedge_export.training.runs import Run
+from hoiedge_export.training.runs import INPUTS, Run
 from tests.support import ROOT, hoiedge, read_lines, write_lines
 from tests.training.tools import tiny, train
 
@@ -105,6 +108,22 @@ def test_a_stopped_run_resumes_and_ends_in_the_same_model(caplog):
     assert_same_lines(
         results("stopped", "labels0.mkv", "labels.jsonl"), STORED / "lines.jsonl", 0.01
     )
+
+
+@pytest.mark.usefixtures("trained")
+def test_a_run_with_gaze_outlives_the_starter_that_it_began_with(caplog):
+    run = Run.beside(Path("stopped"))
+    stored = run.settings()
+    stored = msgspec.structs.replace(stored, recipe=dataclasses.replace(stored.recipe, gaze=True))
+    (run.folder / "run.json").write_bytes(msgspec.json.encode(stored))
+
+    def today(digest):
+        return msgspec.structs.replace(stored, format=2, digests=stored.digests | {INPUTS: digest})
+
+    run.begin(today("new gaze"))
+    assert "today's gaze" in caplog.text
+    with pytest.raises(UsageError, match=INPUTS):
+        run.begin(today("other footage"))
 
 
 @pytest.mark.usefixtures("trained")
