@@ -11,6 +11,8 @@ _LONG_SIDE = 640
 _MAX_ERROR = 24
 """Mean grey levels by which a point's surroundings may change and still count as found."""
 _MIN_POINTS = 3
+_AT_REST = 0.15
+"""Pixels of the reduced picture."""
 _SMALL, _REACH = 64, 56
 """In pixels of the reduced picture: the boxes that are searched for once lost, and how far."""
 _MAX_SEARCHES = 6
@@ -69,7 +71,7 @@ class Flow:
         )
         good = (found.reshape(-1, 1) > 0) & (error.reshape(-1, 1) < _MAX_ERROR)
         moves = np.where(good, (end.reshape(-1, 2) - start) / factor, np.nan)
-        camera = _medians(moves[None, : len(scenery)])[0] if len(scenery) else np.zeros(2)
+        camera = _camera_shift(moves[: len(scenery)] * factor) / factor
         moves = moves[len(scenery) :].reshape(len(boxes), -1, 2)
         shifts = _medians(moves)
         # A small thing moves as one piece; points that disagree have each found something else.
@@ -78,7 +80,20 @@ class Flow:
         for row in np.flatnonzero(doubtful)[:_MAX_SEARCHES]:
             if (shift := _search(previous, grey, boxes[row] * factor)) is not None:
                 shifts[row] = shift / factor
-        return shifts, np.where(np.isnan(camera), 0, camera)
+        return shifts, camera
+
+
+def _camera_shift(moves: Array) -> Floats:
+    """From the scenery's points [N, 2], NaN where lost.
+
+    Something large that passes may carry most of them, but a moving camera leaves none at rest.
+    """
+    moves = moves[np.isfinite(moves[:, 0])]
+    if len(moves) < _MIN_POINTS:
+        return np.zeros(2)
+    shift, resting = _medians(moves[None])[0], (np.abs(moves).max(1) < _AT_REST).sum()
+    passing = np.abs(shift).max() > 1 and resting >= max(_MIN_POINTS, len(moves) / 4)
+    return np.zeros(2) if passing else shift
 
 
 def _search(previous: Image, current: Image, box: Array) -> Array | None:

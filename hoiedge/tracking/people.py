@@ -21,7 +21,7 @@ from hoiedge.tracking.track import Track, expected_boxes, track_boxes
 LIKENESS_WEIGHT, NEWCOMER = 15.0, 5.5
 """The cost per unit of likeness, and that of taking someone for a new person in an empty room.
 
-`python -m benchmarks.identities --fit` chooses these two.
+`python -m benchmarks.identities --fit` compares others with these two.
 """
 _WEAK = 6.0
 """The cost of a detection with the `low` score."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from hoiedge.core.arrays import Floats, Image, Ints
-from hoiedge.core.boxes import areas, boxes_of, iou
+from hoiedge.core.boxes import areas, boxes_of, gap, iou
 from hoiedge.core.stage import Traits
 from hoiedge.detection.detector import Detections
 from hoiedge.kernels import match_boxes
@@ -33,6 +33,8 @@ _BORN, _UNSURE = 0.65, 0.3
 _LEFTOVER_IDS = 1 << 20
 _IN_VIEW = 0.5
 """The share of its box that must be in the picture for a track to be reported."""
+_FEW = 2
+"""With more people in hiding than this, every newcomer would touch the place of one."""
 _PART = 0.8
 """A new person's box that lies this far within another's is often a second box on that one."""
 
@@ -200,10 +202,12 @@ class Tracker:
                 track.support = min(track.support, _UNSURE)
         self._tracks = [track for track in self._tracks if track.id or not track.missed]
 
+    def _missing(self) -> list[Track]:
+        return [t for t in self._tracks if t.missed and t.label == PERSON] + self._absent
+
     def _recognise(self, people: Sightings, matches: dict[Track, int]) -> None:
         """Give people who have come back their old IDs, now that more of them is in view."""
-        missing = [t for t in self._tracks if t.missed and t.label == PERSON] + self._absent
-        for new, old in people.recognise(matches, missing):
+        for new, old in people.recognise(matches, self._missing()):
             new.id, new.born = old.id, old.born
             (self._absent if old in self._absent else self._tracks).remove(old)
 
@@ -293,6 +297,7 @@ class Tracker:
         twins &= is_person[:, None] == is_person
         started = {}
         first = self._corrected == -math.inf
+        hiding = track_boxes(t for t in self._missing() if not self._follower.has_left(t))
         for row in np.flatnonzero(found.scores >= self._high).tolist():
             if row not in taken and not twins[row, taken].any():
                 sure, others = found.scores[row] >= self._sure, [k for k in taken if is_person[k]]
@@ -300,6 +305,12 @@ class Tracker:
                 part = is_person[row] and within > _PART
                 if part and not (sure or first):
                     continue
+                # Someone who comes out of hiding is recognised only once enough of them shows.
+                part |= (
+                    is_person[row]
+                    and len(hiding) <= _FEW
+                    and (gap(found.boxes[row], hiding) == 0).any()
+                )
                 track = self._add(found.labels[row], found.boxes[row])
                 # The unsure wait for a second sighting, which a single picture could never give.
                 track.support = _BORN if first or (sure and not part) else _UNSURE

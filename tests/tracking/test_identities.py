@@ -11,6 +11,7 @@ from hoiedge.core.boxes import areas, intersection, iou
 from hoiedge.detection.detector import Detections
 from hoiedge.tracking.appearance import Memory
 from hoiedge.tracking.figure import Figure
+from hoiedge.tracking.flow import Flow
 from hoiedge.tracking.tracker import Tracker
 from tests.support import texture
 
@@ -130,3 +131,27 @@ def test_joints_pull_a_box_after_them_but_not_off_the_edge_that_cuts_it():
         figure.refitted(box, joints * (1, 1, 0), SIZE) is None
         and Figure.of(box, joints[2:]) is None
     )
+
+
+def test_the_first_sliver_of_someone_who_comes_out_of_hiding_gets_no_new_id():
+    rng, tracker, reported = np.random.default_rng(0), Tracker(0.4, 0.85), set()
+    empty = texture(rng, *SIZE[::-1])
+    whole, sliver = empty.copy(), empty.copy()
+    whole[90:210, 220:260], sliver[90:210, 220:232] = dressed(rng, RED), dressed(rng, BLUE, 12)
+    shown = [(whole, [260])] * 3 + [(empty, [])] * 14 + [(sliver, [232]), (whole, [260])]
+    for step, (frame, rights) in enumerate(shown):
+        boxes = np.array([(220, 90, right, 210) for right in rights], np.float32).reshape(-1, 4)
+        tracker.advance(frame, step / 2, exact=True)
+        tracker.correct(Detections(boxes, np.full(len(boxes), 0.99), ("person",) * len(boxes)))
+        reported |= {entity.id for entity in tracker.entities()}
+    assert reported == {1} and tracker.entities()
+
+
+def test_a_panel_that_fills_most_of_the_picture_is_not_the_camera_moving():
+    rng, flow = np.random.default_rng(0), Flow()
+    room, panel = texture(rng, *SIZE[::-1]), texture(rng, SIZE[1], 300)
+    for left in (0, 8):
+        frame = room.copy()
+        frame[:, left : left + 300] = panel
+        _, camera = flow.advance(frame, np.array([[400.0, 0, 420, 20]]), np.zeros((1, 2)))
+    assert not camera.any()
