@@ -5,7 +5,6 @@ Needs `pip install --no-deps trackeval trackers pydeprecate`; their own OpenCV w
 
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Annotated
 from unittest.mock import patch
 
@@ -18,11 +17,11 @@ from benchmarks.assembled import track
 from benchmarks.clips import clip, ids
 from benchmarks.report import DATA, Report
 from hoiedge import Pipeline
-from hoiedge.backends.select import open_backend
 from hoiedge.core.boxes import boxes_of, iou, sizes
 from hoiedge.kernels import match_boxes
+from hoiedge.sources.recorded import read_frames
 from hoiedge.tracking import people
-from hoiedge_export.starter.engine_cache import CachingBackend
+from hoiedge.tracking.tracker import Tracker
 
 SEQUENCES = sorted((DATA / "mot15").glob("*.mp4"))
 
@@ -55,10 +54,13 @@ def scores(truth, found):
     return HOTA().eval_sequence(data)["HOTA"].mean(), identity["IDF1"]
 
 
+def people_of(entities):
+    found = [entity for entity in entities if entity.label == "person"]
+    return boxes_of(found), np.array([entity.id for entity in found], int)
+
+
 def ours(pipeline, path):
-    for _, result in pipeline.frames(path):
-        found = [entity for entity in result.entities if entity.label == "person"]
-        yield boxes_of(found), np.array([entity.id for entity in found], int)
+    return (people_of(result.entities) for _, result in pipeline.frames(path))
 
 
 def bytetrack(pipeline, path):
@@ -83,19 +85,35 @@ def scored(tracker, pipeline):
     )
 
 
-def fit(work, report):
-    """The pair of weights with the best IDF1, and the score where each sequence had no say."""
+def corrections(pipeline, path):
+    """What the tracker is given, by frame."""
+    given = {}
+    with patch.object(Tracker, "correct", autospec=True, side_effect=Tracker.correct) as correct:
+        for _, result in pipeline.frames(path):
+            if correct.called:
+                given[result.frame] = correct.call_args.args[1:]
+                correct.reset_mock()
+    return given
 
-    def caching(*arguments):
-        return CachingBackend(open_backend(*arguments), work)
 
-    with patch("hoiedge.pipeline.open_backend", caching):
-        pipeline = Pipeline(device="cpu")
-    pipeline.models = replace(pipeline.models, appearance=None)
-    grid, results = [*product((12.0, 15.0, 18.0), (5.0, 5.5, 6.0))], []
-    for weight, newcomer in grid:
+def fit(report):
+    """The IDF1 of each pair of weights, and the scores where each sequence had no say in them."""
+    pipeline = Pipeline(device="cpu", incremental=False)
+    pipeline.models, spec = replace(pipeline.models, appearance=None), pipeline.models.detector.spec
+    recorded = {path: corrections(pipeline, path) for path in SEQUENCES}
+
+    def replayed(_, path):
+        tracker = Tracker(spec.low, spec.high)
+        for index, frame in enumerate(read_frames(path)):
+            tracker.advance(frame.image, frame.time, exact=index in recorded[path])
+            if index in recorded[path]:
+                tracker.correct(*recorded[path][index])
+            yield people_of(tracker.entities())
+
+    results = []
+    for weight, newcomer in product((12.0, 15.0, 18.0), (5.0, 5.5, 6.0)):
         with patch.multiple(people, LIKENESS_WEIGHT=weight, NEWCOMER=newcomer):
-            results.append(scored(ours, pipeline))
+            results.append(scored(replayed, pipeline))
         report.note(f"IDF1 with the weights {weight} and {newcomer}", results[-1][:, 1].mean())
     idf1 = np.array(results)[..., 1]
     chosen = (idf1.sum(1, keepdims=True) - idf1).argmax(0)
@@ -106,11 +124,11 @@ def fit(work, report):
 
 def main(
     peer: Annotated[bool, typer.Option(help="Compare with ByteTrack; takes minutes.")] = True,
-    work: Annotated[Path | None, typer.Option("--fit", help="Fit, with this cache.")] = None,
+    weights: Annotated[bool, typer.Option("--fit", help="Try other weights instead.")] = False,
 ):
     report = Report()
-    if work:
-        fit(work, report)
+    if weights:
+        fit(report)
         report.finish()
     pipeline = Pipeline(device="cpu")
     own = scored(ours, pipeline)
