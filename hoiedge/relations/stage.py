@@ -63,7 +63,8 @@ class RelationStage:
                 scores[place] = max(scores[place], grip[1])
         if 0 in model.horizons and 0 not in self._settings.horizons:
             # Without the present beside it, what is done already would pass for a forecast.
-            done = scores[:, model.horizons.index(0), None] >= self._settings.threshold
+            least = max(self._settings.threshold, 0.5)
+            done = scores[:, model.horizons.index(0), None] >= least
             scores = np.where(done, -1, scores)
         found = self._select(entities, pairs[known], scores, model.horizons, model.spec.predicates)
         if 0 in self._settings.horizons:
