@@ -18,6 +18,8 @@ from hoiedge_export.starter import train_gaze, train_person, train_reach, train_
 from hoiedge_export.starter.appearance import Phrases
 from hoiedge_export.starter.cad120 import Kitchen, read_videos
 from hoiedge_export.starter.fuse import fit_all
+from hoiedge_export.starter.minimise import logistic
+from hoiedge_export.starter.observing import Observer
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_graph import PersonGraph, quantised
 from hoiedge_export.starter.person_network import CROP
@@ -26,6 +28,7 @@ from hoiedge_export.starter.train_bank import fit_bank, sightings
 from hoiedge_export.starter.train_contact import train_contact
 from hoiedge_export.starter.train_general import train_general
 from hoiedge_export.starter.train_reid import described, fit_reid
+from hoiedge_export.starter.train_watch_blend import watch_examples
 from hoiedge_export.training.loop import Schedule
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -108,6 +111,14 @@ def fuse(data: Data, work: Work = _WORK) -> None:
     """Fit all that reads the encoder, on what the packed model sees of the training splits."""
     for name, module in fit_all(data, work).items():
         weights.save(name, module)
+
+
+@app.command()
+def watch(data: Data, work: Work = _WORK) -> None:
+    """Fit how far `watch` follows the gaze, on gaze/, after `fuse`."""
+    graphs = weights.identifier(), weights.spatial()
+    examples = watch_examples(Observer(starter_bundle(), work), *graphs, data / "gaze")
+    weights.save("watch_blend", logistic(*examples))
 
 
 @app.command()

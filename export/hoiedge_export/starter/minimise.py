@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional
 
 
 def minimise(weights: Iterable[Tensor], loss: Callable[[], Tensor], steps: int = 40) -> None:
@@ -16,3 +17,15 @@ def minimise(weights: Iterable[Tensor], loss: Callable[[], Tensor], steps: int =
         return value
 
     optimiser.step(step)  # type: ignore[no-untyped-call]
+
+
+def logistic(cues: Tensor, truth: Tensor) -> nn.Linear:
+    """Logistic regression of [N] on [N, cues]."""
+    layer, targets = nn.Linear(cues.shape[1], 1), truth.float()[:, None]
+    for weight in layer.parameters():
+        nn.init.zeros_(weight)
+    minimise(
+        layer.parameters(),
+        lambda: functional.binary_cross_entropy_with_logits(layer(cues), targets),
+    )
+    return layer.requires_grad_(False)

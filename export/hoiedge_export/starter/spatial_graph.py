@@ -87,6 +87,7 @@ class Spatial(nn.Module):
         super().__init__()
         self.verbs, self.contact, self.watch = verbs, contact, watch
         self.words, self.probes, self.weights = words, probes, weights
+        self.watch_blend = nn.Linear(2, 1)
         suggested = [activity.suggested() for activity in ACTIVITIES.values()]
         self._suggested = torch.tensor([[float(t in s) for t in verbs.triplets] for s in suggested])
         self._columns = torch.tensor([verbs.predicates.index(verb) for verb, _ in verbs.triplets])
@@ -198,12 +199,17 @@ class Spatial(nn.Module):
             torch.cat([given[:, None], gazing.sigmoid()], 1),
         )
 
+    def watch_cues(self, found: VerbCues, verbs: Tensor) -> Tensor:
+        """[P, 2]: the log-odds of `watch` from the fusion, and from the gaze alone."""
+        return log_odds(torch.stack([verbs[:, self._watch], found.by_gaze[:, 1]], 1), 1e-3)
+
     def forward(self, *inputs: Tensor) -> Tensor:
         found = self.cues(*inputs)
         verbs = self.weights(*found[:3]).sigmoid()
-        # The weights allow for the errors of our own gaze, which the caller's does not have.
+        blended = self.watch_blend(self.watch_cues(found, verbs)).sigmoid()
+        # The blend allows for the errors of our own gaze, which the caller's does not have.
         given, watching = found.by_gaze.split(1, 1)  # type: ignore[no-untyped-call]
-        verbs = verbs + (watching - verbs) * given * self._is_watch
+        verbs = verbs + (blended + (watching - blended) * given - verbs) * self._is_watch
         return torch.cat([verbs * found.gates, found.geometry], 1)
 
     def to_onnx(self) -> onnx.ModelProto:

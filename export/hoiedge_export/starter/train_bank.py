@@ -1,5 +1,6 @@
 """Fitting how a user's phrases are judged, on Stanford 40's and JHMDB's training splits."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
@@ -7,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from torch.nn import functional
 
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.core.arrays import Array, Floats
@@ -20,7 +20,7 @@ from hoiedge.relations.encoder import Encoder
 from hoiedge.results import Entity
 from hoiedge_export.starter import phrases, weights
 from hoiedge_export.starter.activities import ACTIVITIES
-from hoiedge_export.starter.minimise import minimise
+from hoiedge_export.starter.minimise import logistic
 from hoiedge_export.starter.observing import Observer
 from hoiedge_export.starter.scenes import Scene, jhmdb, matching, stanford40
 from hoiedge_export.starter.siglip import TEMPERATURE, TEXT
@@ -30,7 +30,7 @@ PHOTOS_PER_ACTION = 25
 # Each was the best of a few values on the training splits.
 CENTRING, SYNONYM, NOISE_RANK, EXAMPLE_WEIGHTS = 0.5, 0.925, 128, (200, 0.3, -5)
 PREVALENCE = 0.05
-"""The share of people who are taken to do an activity that the user asks for."""
+"""The share of people who are taken to do, or to have, what the user asks for."""
 MISSED = 0.1
 """The share of true objects that each of the two gates may keep out."""
 THINGS = {
@@ -118,9 +118,8 @@ def _fit_activities(bank: Bank, people: Floats, actions: Array) -> Floats:
         .ravel()
         for rivals in (bank.activities, bank.activities[len(ACTIVITIES) :])
     ]
-    fitted = _logistic([np.concatenate(margins)], np.tile((actions[:, None] == names).ravel(), 2))
-    fitted[1] += np.log((len(names) - 1) * PREVALENCE / (1 - PREVALENCE))
-    return fitted
+    truth = np.tile((actions[:, None] == names).ravel(), 2)
+    return _logistic([np.concatenate(margins)], truth, len(names))
 
 
 def _fit_objects(
@@ -140,7 +139,8 @@ def _fit_objects(
             of_regions[row] = model.regions.margins(np.array(crops)).max(0)
     looked = (of_people > gate) & np.isfinite(of_regions)
     gates = np.array([gate, np.quantile(of_regions[looked & truth], MISSED)], np.float32)
-    return gates, _logistic([of_people[looked], of_regions[looked]], truth[looked])
+    actions = len({one.scene.action for one in photos})
+    return gates, _logistic([of_people[looked], of_regions[looked]], truth[looked], actions)
 
 
 def _fit_held(bank: Bank, photos: Sequence[Sighting], encoder: Encoder) -> Floats:
@@ -162,12 +162,8 @@ def _fit_held(bank: Bank, photos: Sequence[Sighting], encoder: Encoder) -> Float
     return np.array(np.mean(held), np.float32)
 
 
-def _logistic(cues: Iterable[Array], truth: Array) -> Floats:
-    """A weight for each cue, then the offset."""
-    inputs = torch.tensor(np.column_stack([*cues, np.ones(len(truth))]))
-    fitted = torch.zeros(inputs.shape[1], dtype=inputs.dtype, requires_grad=True)
-    targets = torch.tensor(truth, dtype=inputs.dtype)
-    minimise(
-        [fitted], lambda: functional.binary_cross_entropy_with_logits(inputs @ fitted, targets)
-    )
-    return fitted.detach().float().numpy()
+def _logistic(cues: Iterable[Array], truth: Array, actions: int) -> Floats:
+    """A weight for each cue, then the offset, moved from 1 in `actions` to `PREVALENCE`."""
+    layer = logistic(torch.tensor(np.column_stack([*cues])).float(), torch.tensor(truth))
+    offset = layer.bias + math.log((actions - 1) * PREVALENCE / (1 - PREVALENCE))
+    return torch.cat([layer.weight[0], offset]).numpy()

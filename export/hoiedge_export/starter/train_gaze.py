@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from hoiedge.core.boxes import boxes_of, iou
 from hoiedge.core.stage import complete
@@ -18,8 +17,8 @@ from hoiedge.gaze.cues import Cues
 from hoiedge.results import HEATMAP_SIZE, PERSON, Entity, Gaze
 from hoiedge_export.starter.box_verbs import BoxVerbs
 from hoiedge_export.starter.gaze_graph import GazeGraph, shifted_eyes
-from hoiedge_export.starter.minimise import minimise
-from hoiedge_export.starter.watching import WATCH_MARGIN, watch_features, watch_targets
+from hoiedge_export.starter.minimise import logistic, minimise
+from hoiedge_export.starter.watching import is_watched, watch_features, watch_targets
 
 _FOLDS = 10
 _DISTANCE_WEIGHT = 10.0
@@ -139,14 +138,5 @@ def fit_watch(graph: GazeGraph, sightings: Sequence[Sighting], box_verbs: BoxVer
         heatmap = torch.tensor(person.gaze.heatmap)
         targets = watch_targets(boxes[1:], classes[1:]) / sighting.inputs["size"].tile(2)
         features.append(watch_features(heatmap[None] / heatmap.max(), targets, prior))
-        points = torch.tensor(sighting.label.gaze)[:, None]
-        inside = torch.minimum(points - targets[:, :2], targets[:, 2:] - points).amin(2)
-        truth.append((inside > -WATCH_MARGIN).float().mean(0, keepdim=True).T >= 0.5)
-    watch, cues, answers = nn.Linear(3, 1), torch.cat(features), torch.cat(truth).float()
-    for weight in watch.parameters():
-        nn.init.zeros_(weight)
-    minimise(
-        watch.parameters(),
-        lambda: functional.binary_cross_entropy_with_logits(watch(cues), answers),
-    )
-    return watch
+        truth.append(is_watched(targets, sighting.label.gaze))
+    return logistic(torch.cat(features), torch.cat(truth))

@@ -1,9 +1,11 @@
 """Whether a gaze rests on an entity."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
-from hoiedge.results import HEATMAP_SIZE
+from hoiedge.results import HEATMAP_SIZE, Point
 
 WATCH_MARGIN = 0.03
 """Of the picture: a gaze this near an object's box counts as on it."""
@@ -29,6 +31,13 @@ def watch_features(heatmaps: Tensor, targets: Tensor, prior: Tensor) -> Tensor:
     share = heat / heatmaps.sum((1, 2)).clamp(min=1e-6)
     mean = heat / (across.sum(1) * down.sum(1)).clamp(min=1e-6)
     return torch.stack([(share + 1e-4).log(), (mean + 1e-4).log(), log_odds(prior, 0.03)], 1)
+
+
+def is_watched(targets: Tensor, gaze: Sequence[Point]) -> Tensor:
+    """[P]: whether most of the labelled points are on each target, all in fractions."""
+    points = torch.tensor(gaze)[:, None]
+    inside = torch.minimum(points - targets[:, :2], targets[:, 2:] - points).amin(2)
+    return (inside > -WATCH_MARGIN).float().mean(0) >= 0.5
 
 
 def log_odds(chances: Tensor, floor: float = 1e-6) -> Tensor:

@@ -94,7 +94,9 @@ def identifier() -> Identifier:
 def spatial() -> Spatial:
     known = box_verbs()
     fitted = fill("fusion", VerbWeights(known))
-    return Spatial(known, contact(), watch(), phrases(), probes(), fitted).eval()
+    graph = Spatial(known, contact(), watch(), phrases(), probes(), fitted)
+    fill("watch_blend", graph.watch_blend)
+    return graph.eval()
 
 
 def temporal() -> Temporal:
