@@ -32,10 +32,15 @@ class Family:
     by_day: bool = False
     """Whether they are in a folder for each day."""
 
-    def folders(self) -> list[Path]:
-        if not self.by_day:
-            return [self.folder]
-        return sorted(d for d in self.folder.glob("????-??-??") if not d.is_symlink())
+    def paths(self) -> Iterator[Path]:
+        """Those whose names fit. The user may be moving folders meanwhile."""
+        fits = re.compile(self.name).fullmatch
+        folders = self.folder.glob("????-??-??") if self.by_day else [self.folder]
+        with suppress(OSError):
+            for folder in folders:
+                with suppress(OSError):
+                    if not (self.by_day and folder.is_symlink()):
+                        yield from [path for path in folder.iterdir() if fits(path.name)]
 
 
 class Retention:
@@ -92,9 +97,8 @@ class Retention:
 
     def _closed_files(self) -> Iterator[tuple[float, int, Path, Family]]:
         for family in self.families:
-            fits = re.compile(family.name).fullmatch
-            for path in (path for folder in family.folders() for path in folder.glob("*")):
-                if fits(path.name) and path not in self._open and path not in self._foreign:
+            for path in family.paths():
+                if path not in self._open and path not in self._foreign:
                     with suppress(OSError):  # the user has just moved it
                         if stat.S_ISREG((found := path.lstat()).st_mode):
                             yield found.st_mtime, found.st_size, path, family

@@ -52,7 +52,7 @@ class Rig:
 
     def wait(self, seconds, folder):
         """Files that were written since the last wait are dated by this clock."""
-        for path in folder.rglob("*"):
+        for path in _files(folder):
             with suppress(FileNotFoundError):
                 if path.stat().st_mtime > self.now + 1:
                     os.utime(path, (self.now, self.now))
@@ -63,10 +63,14 @@ def table(*paths):
     return [row for p in paths for row in csv.DictReader(Path(p).read_text().splitlines())]
 
 
+def _files(folder):
+    """Unlike `rglob`, it allows for folders that are deleted meanwhile."""
+    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+
 def size_of(folder):
     total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with suppress(FileNotFoundError):
-                total += Path(parent, name).stat().st_size
+    for path in _files(folder):
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
     return total
