@@ -87,7 +87,7 @@ class Spatial(nn.Module):
         super().__init__()
         self.verbs, self.contact, self.watch = verbs, contact, watch
         self.words, self.probes, self.weights = words, probes, weights
-        self.watch_blend = nn.Linear(2, 1)
+        self.watch_blend = nn.Linear(3, 1)
         suggested = [activity.suggested() for activity in ACTIVITIES.values()]
         self._suggested = torch.tensor([[float(t in s) for t in verbs.triplets] for s in suggested])
         self._columns = torch.tensor([verbs.predicates.index(verb) for verb, _ in verbs.triplets])
@@ -200,8 +200,13 @@ class Spatial(nn.Module):
         )
 
     def watch_cues(self, found: VerbCues, verbs: Tensor) -> Tensor:
-        """[P, 2]: the log-odds of `watch` from the fusion, and from the gaze alone."""
-        return log_odds(torch.stack([verbs[:, self._watch], found.by_gaze[:, 1]], 1), 1e-3)
+        """[P, 3]: the log-odds of `watch` from the fusion and from the gaze, and the distance."""
+        odds = log_odds(torch.stack([verbs[:, self._watch], found.by_gaze[:, 1]], 1), 1e-3)
+        box, head, scale = found.geometry[:, :4], found.geometry[:, 4:8], found.geometry[:, 14:15]
+        face = (head[:, :2] + head[:, 2:]) / 2
+        outside = torch.maximum(box[:, :2] - face, face - box[:, 2:]).clamp(min=0)
+        apart = outside.square().sum(1, keepdim=True).sqrt() / scale.clamp(min=1)
+        return torch.cat([odds, (1 + apart).log()], 1)
 
     def forward(self, *inputs: Tensor) -> Tensor:
         found = self.cues(*inputs)
