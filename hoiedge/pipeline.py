@@ -93,9 +93,9 @@ class Pipeline:
             raise BundleError(
                 f"{model} has random weights, which serve only for timing; export trained ones"
             )
-        asked = checked_activities(activities)
+        asked, named = checked_activities(activities), checked_objects(objects, self.bundle)
         examples = {phrase: example_files(path) for phrase, path in asked.items() if path}
-        self.lexicon = with_phrases(self.bundle, asked, checked_objects(objects, self.bundle))
+        self.lexicon = with_phrases(self.bundle, asked, named)
         backend = share.engines.backend if share else open_backend(device, threads, manifest)
         choices = (
             classes,
@@ -119,7 +119,7 @@ class Pipeline:
         # Where `auto` had to move the detector off the GPU, its rate must be the CPU's.
         self.device = self.engines.slowest(spec.roles if spec else ())
         rate = Settings.resolve(manifest, self.device, *choices).detector_rate
-        self.settings = replace(settings, detector_rate=rate)
+        self.settings = replace(settings, detector_rate=rate, seeks_objects=bool(named))
         intent_model = IntentModel.load(Path(intent)) if intent else None
         self.models = Models(
             Detector.load(self.engines, spec) if spec else None,

@@ -39,8 +39,18 @@ class Settings:
     add_tracks: bool = False
     """Whether the user's tracks join the detector's, and do not replace them."""
     event_threshold: float = 0
+    seeks_objects: bool = False
+    """Whether the user asked for objects by name, beyond any that the bundle stores."""
     unknown_class: str = ""
     """The message for a class that was asked for, and that only the user's tracks can have."""
+
+    def check_tracked(self) -> None:
+        """For a source with tracks of its own."""
+        if self.seeks_objects and not self.add_tracks:
+            raise UsageError(
+                "objects by name need the detector, which your tracks replace; "
+                "keep it with --add-tracks (add_tracks in Python and C++)"
+            )
 
     def check_untracked(self) -> None:
         """For a source without tracks of its own."""

@@ -185,6 +185,7 @@ class Stream:
         if entities is None:
             self.settings.check_untracked()
             return ()
+        self.settings.check_tracked()
         given = checked_entities(entities)
         if self.settings.add_tracks:
             check_added_ids(given)

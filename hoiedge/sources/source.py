@@ -45,7 +45,9 @@ class Source:
         """Whether having its own tracks, or none, fits the settings."""
         if isinstance(self.tracks, RecordedTracks):
             self.tracks.check_use(settings.add_tracks)
-        elif not self.tracks:
+        if self.tracks:
+            settings.check_tracked()
+        else:
             settings.check_untracked()
 
     @property

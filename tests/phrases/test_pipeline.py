@@ -146,3 +146,9 @@ def test_a_config_has_phrases_for_each_source_and_examples_beside_it(examples, t
     assert done.returncode == 0, done.stderr
     lines = read_lines(tmp_path / "lines.jsonl")
     assert {one["source"] for one in lines for e in one["entities"] if "activities" in e} == {"a"}
+
+
+def test_objects_by_name_are_refused_where_tracks_replace_the_detector(pipeline):
+    stream = Pipeline(objects="frying pan", share=pipeline).stream()
+    with pytest.raises(UsageError, match="add_tracks"):
+        stream.push(np.zeros((64, 64, 3), np.uint8), 0, [Entity(1, "person", (0, 0, 9, 9))])
