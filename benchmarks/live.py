@@ -130,10 +130,10 @@ def eight(report, folder):
         start, cpu = time.time(), time.process_time()
         time.sleep(40)
         report.note("eight 720p cameras: CPU seconds a second", (time.process_time() - cpu) / 40)
+    overloaded = {result.source for result in watcher.results if result.load.overloaded}
     # The first seconds hold every camera's first whole pass.
     results = [result for result in watcher.results if result.captured > start + 8]
     busy = [result for result in results if not result.source.startswith("empty")]
-    overloaded = {result.source for result in results if result.load.overloaded}
     report.at_least("  cameras that give results", len({result.source for result in results}), 8)
     report.at_most("  cameras that ever say `overloaded`", len(overloaded), 0)
     report.note("  worst lag, s", max(result.load.lag for result in results))

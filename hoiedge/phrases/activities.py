@@ -43,8 +43,10 @@ class ActivityModel:
                 Contest(row[None], self._rivals, counted[None]).margins(example[None])[0, 0]
             )
 
-        if margin() < least:  # a name like "step 3" says nothing, and would only add noise
-            row = self._rivals.mean(0)
+        if margin() < least:  # a name like "step 3": the bank's best descriptions stand in
+            logits = self._rivals @ np.append(example, 1)
+            row = np.average(self._rivals, 0, np.exp(logits - logits.max()))
+            counted = bank.activities @ bank.activities[logits.argmax()] < bank.synonym
             row[-1] += least - margin()
         offset = example - bank.mean
         direction = offset - bank.noise.T @ (bank.noise @ offset)

@@ -1,5 +1,6 @@
 """The user's activities and objects: checked, embedded, and stored with a bundle."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -42,18 +43,36 @@ class Lexicon:
 
 def checked_activities(activities: Activities | None) -> dict[str, Path | None]:
     """Each phrase with single spaces, and the path of its examples."""
-    if not isinstance(activities, Mapping):
-        return dict.fromkeys(map(_checked, _listed(activities, "activities")))
-    paths = (activities[phrase] for phrase in _listed(activities, "activities"))
-    return {_checked(k): Path(p) if p else None for k, p in zip(activities, paths, strict=True)}
+    checked: dict[str, Path | None] = {}
+    for phrase in _listed(activities, "activities"):
+        words, path = (
+            _checked(phrase),
+            activities[phrase] if isinstance(activities, Mapping) else None,
+        )
+        if "=" in words or words.endswith("/"):
+            raise UsageError(
+                f"{words!r} seems to name examples; give them with a phrase, as in --activity "
+                '"sealing a box=examples/" or activities={"sealing a box": "examples/"}'
+            )
+        if not isinstance(path, str | Path | None):
+            raise UsageError(f"the examples of {words!r} must be one file or folder, not {path!r}")
+        examples = Path(path).expanduser() if path else None
+        if checked.setdefault(words, examples) != examples:
+            raise UsageError(f"{words!r} is given twice; put its examples in one folder")
+    return checked
 
 
 def checked_objects(objects: Iterable[str] | None, bundle: Bundle) -> list[str]:
     """The labels of those that the detector has no class for."""
     detector = bundle.manifest.detector
     known = Vocabulary(detector.labels if detector else ())
-    labels = dict.fromkeys(tidy(_checked(name)) for name in _listed(objects, "objects"))
-    return [label for label in labels if known.find(label) is None]
+    names = (name for listed in _listed(objects, "objects") for name in _checked(listed).split(","))
+    labels = dict.fromkeys(re.sub(r"^(an?|the)_", "", tidy(name)) for name in names if name.strip())
+    return [
+        label
+        for label in _listed(labels, "objects")
+        if known.find(label) is None and known.find(label.removesuffix("s")) is None
+    ]
 
 
 def _listed(phrases: Iterable[str] | None, kind: str) -> list[str]:

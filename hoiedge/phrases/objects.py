@@ -106,13 +106,17 @@ class NamedObjects:
                 last = self._looks.get(id, -math.inf)
                 if worth.any() and seen.time - last >= _PAUSE:
                     waiting.append((last, -margins.max(), person, margins))
+        adopted: set[int] = set()
         for *_, person, margins in sorted(waiting, key=lambda item: item[:2]):
-            yield from self._look(seen, person, margins)
+            yield from self._look(seen, person, margins, adopted)
 
-    def _look(self, seen: Observation, person: Entity, margins: Floats) -> Work[None]:
+    def _look(
+        self, seen: Observation, person: Entity, margins: Floats, adopted: set[int]
+    ) -> Work[None]:
+        """`adopted` gathers the IDs of this keyframe's candidates that have been taken."""
         model = self._model
         known = [thing for (holder, _), thing in self._things.items() if holder == person.id]
-        taken = {thing.track for thing in self._things.values() if thing.track}
+        taken = {*adopted, *(thing.track for thing in self._things.values())} - {0}
         regions = [
             replace(thing.entity, id=thing.track, label=HAND) for thing in known if thing.track
         ]
@@ -136,6 +140,7 @@ class NamedObjects:
                 assert seen.adopt and seen.new_id
                 region = regions[best]
                 track = region.id if region.label == HAND else seen.adopt(region)
+                adopted.add(region.id)
                 id = before.entity.id if before else seen.new_id()
                 entity = Entity(id, model.labels[row], region.box, score)
                 thing = _Thing(entity, track, seen.time, bool(at_grips[row]))

@@ -119,6 +119,7 @@ class ObjectCheck:
             probabilities, _ = yield from self._identify(seen, things)
 
         entities, traits = {e.id: e for e in seen.entities}, dict(seen.traits)
+        candidates = {e.id: e for e in seen.candidates}
         for thing, now in zip(things, probabilities, strict=True):
             belief, id = self._believed(thing, now, seen.time), thing.id
             certainty = float(belief.probabilities.max())
@@ -126,13 +127,15 @@ class ObjectCheck:
             if now.max() >= 0.5:
                 id = seen.adopt(thing)
                 entities.setdefault(id, replace(thing, id=id))
+                candidates.pop(thing.id, None)
             if id > 0:
                 self._beliefs[id] = belief
                 traits[id] = replace(seen.traits_of(thing.id), certainty=certainty)
                 if looked:
                     self._embeddings[id] = looked
                     traits[id] = replace(traits[id], embedding=looked[1])
-        return replace(seen, entities=tuple(entities[id] for id in sorted(entities)), traits=traits)
+        ordered = tuple(entities[id] for id in sorted(entities))
+        return replace(seen, entities=ordered, candidates=(*candidates.values(),), traits=traits)
 
     def _believed(self, thing: Entity, probabilities: Floats, time: float) -> _Belief:
         known, label = self._models.vocabulary, thing.label

@@ -61,10 +61,9 @@ class RelationStage:
                 # Its box is only a guess, by which the model would judge it too harshly.
                 place = row, model.horizons.index(0), model.spec.predicates.index("hold")
                 scores[place] = max(scores[place], grip[1])
-        if 0 in model.horizons and 0 not in self._settings.horizons:
+        if 0 in model.horizons and 0 not in self._settings.horizons and self._settings.threshold:
             # Without the present beside it, what is done already would pass for a forecast.
-            least = max(self._settings.threshold, 0.5)
-            done = scores[:, model.horizons.index(0), None] >= least
+            done = scores[:, model.horizons.index(0), None] >= self._settings.threshold
             scores = np.where(done, -1, scores)
         found = self._select(entities, pairs[known], scores, model.horizons, model.spec.predicates)
         if 0 in self._settings.horizons:

@@ -11,7 +11,19 @@ from hoiedge.sources.recorded import read_frames
 
 MAX_FILES = 200
 _FRAMES_PER_CLIP, _SECONDS_PER_CLIP = 3, 60
-_NOT_FOOTAGE = {".txt", ".md", ".csv", ".json", ".xml", ".xmp", ".aae", ".db", ".ini", ".srt"}
+_NOT_FOOTAGE = {
+    ".txt",
+    ".md",
+    ".csv",
+    ".json",
+    ".xml",
+    ".xmp",
+    ".aae",
+    ".db",
+    ".ini",
+    ".srt",
+    ".pdf",
+}
 
 
 def example_files(path: Path) -> list[Path]:

@@ -17,6 +17,8 @@ _SPAN = 5.0
 _SLACK = 0.85
 """The share of a wanted rate below which the machine counts as overloaded."""
 _WARNING_PERIOD = 60.0
+_SETTLING = 3.0
+"""Seconds at the start that do not count as load, since every stream begins with a whole pass."""
 
 
 class Meter:
@@ -29,6 +31,7 @@ class Meter:
         self._used = 0
         self._history: deque[tuple[float, int, int, int, int]] = deque()
         self._warned = -math.inf
+        self._settled = math.inf
 
     def restart(self) -> None:
         """So that an outage is not taken for load."""
@@ -41,7 +44,10 @@ class Meter:
         history, schedule = self._history, self._stream.schedule
         detections = schedule.detections_due
         history.append((result.time, number, self._used, schedule.keyframes, detections))
-        while len(history) > 2 and result.time - history[1][0] >= self._span:
+        self._settled = min(self._settled, result.time + _SETTLING)
+        settled = result.time >= self._settled
+        oldest = max(result.time - self._span, self._settled if settled else -math.inf)
+        while len(history) > 2 and history[1][0] <= oldest:
             history.popleft()
         seconds, offered, used, *done = np.subtract(history[-1], history[0]).tolist()
         # A camera slower than a rate limits that rate through no fault of the machine.
@@ -55,7 +61,7 @@ class Meter:
             fps=used / seconds,
             keyframe_rate=done[0] / seconds,
             detector_rate=done[1] / seconds,
-            overloaded=bool(short.any()),
+            overloaded=settled and bool(short.any()),
         )
         if load.overloaded and result.time - self._warned > _WARNING_PERIOD:
             self._warned = result.time

@@ -29,7 +29,9 @@ def test_one_id_has_one_class():
 
 def test_no_interactions_is_said_only_where_there_were_none():
     assert table(("cup",), ("cup",)) == "a: no interactions\n"
-    assert "interactions (2) were each seen on one" in table(("cup", "hold"), ("cup", "lift"))
+    assert "interactions (2) were too brief or too unsure" in table(
+        ("cup", "hold"), ("cup", "lift")
+    )
 
 
 def test_an_event_without_an_object_is_shown_and_has_empty_cells():

@@ -84,7 +84,7 @@ def test_the_runtime_imports_only_what_it_declares(wheel):
     allowed = {name for name in owners if declared & set(map(canonicalize_name, owners[name]))}
     allowed |= {*sys.stdlib_module_names, "hoiedge", "typing_extensions"}  # the last only for mypy
     # Each of these is optional, and imported only by the feature that needs it.
-    allowed |= {"hoiedge_export", "pycuda", "supervision", "tensorrt", "torch"}
+    allowed |= {"hoiedge_export", "paho", "pycuda", "supervision", "tensorrt", "torch"}
     for path in (ROOT / "hoiedge").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(), feature_version=(3, 10))):
             if isinstance(node, ast.Import | ast.ImportFrom):

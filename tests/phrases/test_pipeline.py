@@ -3,6 +3,7 @@
 import csv
 import shutil
 from itertools import islice
+from zipfile import ZipFile
 
 import cv2
 import numpy as np
@@ -115,6 +116,9 @@ def test_an_exported_bundle_needs_neither_tower_nor_examples(examples, tmp_path,
         ({"activities": [" "]}, "no words"),
         ({"objects": [""]}, "no words"),
         ({"activities": [3]}, "is text"),
+        ({"activities": ["step 3=examples"]}, "seems to name examples"),
+        ({"activities": {"waving": ["a.jpg"]}}, "one file or folder"),
+        ({"activities": {"waving": "a", "waving ": "b"}}, "twice"),
         ({"activities": ["waving\x1b[2J"]}, "cannot be printed"),
         ({"activities": ["very " * 70]}, "too long"),
         ({"activities": ["爬梯子"]}, "in English"),
@@ -152,3 +156,23 @@ def test_objects_by_name_are_refused_where_tracks_replace_the_detector(pipeline)
     stream = Pipeline(objects="frying pan", share=pipeline).stream()
     with pytest.raises(UsageError, match="add_tracks"):
         stream.push(np.zeros((64, 64, 3), np.uint8), 0, [Entity(1, "person", (0, 0, 9, 9))])
+
+
+def test_objects_are_read_as_people_type_them(pipeline):
+    own = Pipeline(objects=["A frying-pan, broom", "phones", "the cup"], share=pipeline)
+    assert [*own.lexicon.objects] == ["frying_pan", "broom"]
+
+
+def test_a_weak_detection_that_two_stages_want_is_adopted_once(pipeline):
+    with ZipFile(data("stanford40/images.zip")) as photos:
+        image = cv2.imdecode(np.frombuffer(photos.read("drinking_017.webp"), np.uint8), 1)
+    entities = Pipeline(objects="drink", share=pipeline).stream().push(image, 0).entities
+    assert "drink" in {entity.label for entity in entities}
+    assert len({entity.box for entity in entities}) == len(entities)
+
+
+def test_an_example_is_never_written_to(examples):
+    clip, before = examples / "b.mp4", (examples / "b.mp4").read_bytes()
+    words = "--activity", f"step 3={examples}", "--video", clip, "--overwrite"
+    done = hoiedge("run", data("clips/ice_skater.mp4"), *words)
+    assert done.returncode and "b.mp4" in done.stderr and clip.read_bytes() == before

@@ -28,7 +28,7 @@ from hoiedge_export.starter.temporal_graph import PORTABLE
 
 PHOTOS_PER_ACTION = 25
 # Each was the best of a few values on the training splits.
-CENTRING, SYNONYM, NOISE_RANK, EXAMPLE_WEIGHTS = 0.5, 0.925, 128, (200, 0.3, -5)
+CENTRING, SYNONYM, NOISE_RANK, EXAMPLE_WEIGHTS = 0.5, 0.925, 128, (200, 0.3, -3)
 PREVALENCE = 0.05
 """The share of people who are taken to do, or to have, what the user asks for."""
 MISSED = 0.1
