@@ -43,8 +43,8 @@ class Channel:
         """Whether it has ever given a frame."""
         self.served = self.took = 0.0
         """When a live source last had a detection or a keyframe, and that frame's seconds."""
-        self.deferred = False
-        """Whether the latest frame had only its boxes followed."""
+        self.deferred, self.taken = False, 0.0
+        """Whether the latest frame had only its boxes followed, and when it was taken."""
         assert not isinstance(source.tracks, str | Path)
         self._tracks, self._feed, self._stream, self._wake = source.tracks, feed, stream, wake
         stream.warns_if_nobody = False  # the tracks have been checked as a whole
@@ -118,7 +118,7 @@ class Channel:
 
     def _begun(self, frame: Frame, hurried: bool) -> Begun:
         entities = self._tracks.at(frame) if self._tracks else None
-        live = frame.captured is not None
+        live, self.taken = frame.captured is not None, monotonic()
         self.deferred = live and hurried and self._stream.schedule.can_defer(self._meter.offered)
         return Begun(frame, self._start(partial(self._push, frame, entities, self.deferred)))
 

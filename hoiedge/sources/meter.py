@@ -17,8 +17,9 @@ _SPAN = 5.0
 _SLACK = 0.85
 """The share of a wanted rate below which the machine counts as overloaded."""
 _WARNING_PERIOD = 60.0
-_SETTLING = 3.0
-"""Seconds at the start that do not count as load, since every stream begins with a whole pass."""
+_SETTLING = 2.5
+"""Seconds at the start that do not count as load, since every stream begins with a whole pass.
+As long again is needed to judge a rate."""
 
 
 class Meter:
@@ -61,7 +62,7 @@ class Meter:
             fps=used / seconds,
             keyframe_rate=done[0] / seconds,
             detector_rate=done[1] / seconds,
-            overloaded=settled and bool(short.any()),
+            overloaded=result.time >= self._settled + _SETTLING and bool(short.any()),
         )
         if load.overloaded and result.time - self._warned > _WARNING_PERIOD:
             self._warned = result.time

@@ -151,9 +151,12 @@ class Runner:
         return busy
 
     def _is_hurried(self, channel: Channel, round_start: float) -> bool:
-        if not self._overlap:
-            return monotonic() - round_start > _ROUND
         others = [c for c in self._channels if c is not channel and not c.is_file]
+        if not self._overlap:
+            since = monotonic() - _ROUND
+            # One that was just put off keeps its turn while its next frame is on the way.
+            owed = (c.deferred and c.taken > since and c.served < channel.served for c in others)
+            return round_start < since or any(owed)
         # Those at work are ahead of it, and so are those that have been put off for longer.
         ahead = sum(c.served <= channel.served if c.deferred else c.busy for c in others)
         return ahead >= _AT_ONCE and any(c.took > _ROUND for c in others)

@@ -68,7 +68,7 @@ def test_a_slow_reader_gets_the_newest_frame_and_is_told(pipeline, tmp_path, cap
         RtspCamera(tmp_path, encoded(pictures(300), keyframe_period=0.2)) as camera,
         Watcher(pipeline, camera.url, Riding(), dawdle) as watcher,
     ):
-        until(lambda: len(watcher.results) >= 4)
+        until(lambda: len(watcher.results) >= 6)
     load = watcher.results[-1].load
     assert min(ages[2:]) < 1.2  # a queue would make it 2.3 s by the third
     assert load.overloaded and load.keyframe_rate < 1 and load.dropped > 30
