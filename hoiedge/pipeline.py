@@ -29,7 +29,7 @@ from hoiedge.phrases.objects import ObjectModel
 from hoiedge.relations.model import RelationModel
 from hoiedge.relations.objects import AppearanceModels
 from hoiedge.results import Result, Status
-from hoiedge.settings import Settings, sized
+from hoiedge.settings import Settings, detector_rate_on, sized
 from hoiedge.sources.examples import example_files, example_frames
 from hoiedge.sources.runner import WAIT, Runner
 from hoiedge.sources.source import Source, Sources, Tracks, as_sources
@@ -97,7 +97,9 @@ class Pipeline:
         examples = {phrase: example_files(path) for phrase, path in asked.items() if path}
         self.lexicon = with_phrases(self.bundle, asked, named)
         backend = share.engines.backend if share else open_backend(device, threads, manifest)
-        choices = (
+        settings = Settings.resolve(
+            manifest,
+            backend.device,
             classes,
             predicates,
             horizons,
@@ -110,15 +112,13 @@ class Pipeline:
             zone_events,
             intent_events,
             add_tracks,
-        )
-        settings = Settings.resolve(
-            manifest, backend.device, *choices, objects=[*self.lexicon.objects]
+            objects=[*self.lexicon.objects],
         )
         spec = sized(manifest.detector, detector_size)
         self.engines: Engines = share.engines if share else Engines(self.bundle, backend, precision)
         # Where `auto` had to move the detector off the GPU, its rate must be the CPU's.
         self.device = self.engines.slowest(spec.roles if spec else ())
-        rate = Settings.resolve(manifest, self.device, *choices).detector_rate
+        rate = detector_rate_on(self.device, detector_rate, settings.keyframe_rate)
         self.settings = replace(settings, detector_rate=rate, seeks_objects=bool(named))
         intent_model = IntentModel.load(Path(intent)) if intent else None
         self.models = Models(

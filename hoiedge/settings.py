@@ -115,7 +115,7 @@ class Settings:
             chosen_predicates,
             chosen_horizons,
             relations.threshold if threshold is None else threshold,
-            rate("detector", detector_rate, max(_DETECTOR_RATES[device], keyframe_rate)),
+            detector_rate_on(device, detector_rate, keyframe_rate),
             keyframe_rate,
             zones_only,
             skip_when_static=incremental and detector_rate is None,
@@ -133,6 +133,10 @@ def rate(name: str, value: float | None, default: float) -> float:
     if value is not None and not 0 < value < math.inf:
         raise UsageError(f"the {name} rate must be a number above 0 per second, not {value}")
     return value or default
+
+
+def detector_rate_on(device: Device, chosen: float | None, keyframe_rate: float) -> float:
+    return rate("detector", chosen, max(_DETECTOR_RATES[device], keyframe_rate))
 
 
 def sized(spec: DetectorSpec | None, size: Sequence[int] | None) -> DetectorSpec | None:

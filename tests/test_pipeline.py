@@ -209,3 +209,8 @@ def test_a_stream_names_its_engine_work_before_it_is_run(pipeline):
             outputs = engine.run(offered)
     assert engines[0] is pipeline.engines["person"] and engines[-1] is pipeline.engines["temporal"]
     assert end.value.value == pipeline.stream().push(image, 0, given)
+
+
+def test_settings_may_be_iterators(pipeline):
+    settings = Pipeline(predicates=iter(["hold"]), horizons=iter([0]), share=pipeline).settings
+    assert (settings.predicates, settings.horizons) == ({"hold"}, {0})
