@@ -42,8 +42,6 @@ def mean_example(
 
 
 def _largest_person(image: Image, detector: Detector) -> Entity | None:
-    found = complete(detector.detect(image))
-    is_person = np.array([label == PERSON for label in found.labels], bool)
-    large = sizes(found.boxes).max(1, initial=0) >= MIN_PIXELS
-    boxes = found.boxes[is_person & large & (found.scores >= detector.spec.high)]
+    boxes = detector(image).people(detector.spec.high)
+    boxes = boxes[sizes(boxes).max(1, initial=0) >= MIN_PIXELS]
     return Entity(0, PERSON, tuple(boxes[areas(boxes).argmax()].tolist())) if len(boxes) else None

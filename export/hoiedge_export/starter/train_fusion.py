@@ -30,7 +30,6 @@ from hoiedge_export.starter.temporal_graph import IN_MOTION, Smoothing
 PENALTIES = {"shared": 0.02, "by_part": 1.0, "by_verb": 2.0}
 UNKNOWN, FALSE, TRUE, RULED_OUT, PHANTOM = range(5)
 """What is known of a row. `FALSE` and `TRUE` hold given that the object is real."""
-_MAX_PAIRS = 512
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,7 @@ class Rows:
 def rows_of(
     observer: Observer, spatial: Spatial, scene: Scene, frame: int, seen: Observation
 ) -> Rows | None:
-    pairs, _ = find_pairs(seen.entities, _MAX_PAIRS)
+    pairs, _ = find_pairs(seen.entities, observer.appearance.max_pairs)
     wanted = {person.id for person in subjects(scene, frame, seen)}
     if not (wanted and len(pairs)):
         return None

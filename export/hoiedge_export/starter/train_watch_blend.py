@@ -17,8 +17,6 @@ from hoiedge_export.starter.scenes import Scene
 from hoiedge_export.starter.spatial_graph import Spatial
 from hoiedge_export.starter.watching import is_watched, watch_targets
 
-_MAX_PAIRS = 512
-
 
 @torch.no_grad()
 def watch_examples(
@@ -29,7 +27,7 @@ def watch_examples(
     for label in read_labels(folder):
         scene = Scene(folder / "images" / label.image, 0, box=label.box)
         ((_, seen),) = observer.keyframes(scene, identifier)
-        pairs, _ = find_pairs(seen.entities, _MAX_PAIRS)
+        pairs, _ = find_pairs(seen.entities, observer.appearance.max_pairs)
         if len(pairs) and (person := scene.actor(seen.entities)):
             keyframe, offered = observer.offered(seen, seen.entities, pairs)
             inputs = arguments(Spatial.cues, offered)
