@@ -3,7 +3,10 @@ import os
 import pytest
 
 import hoiedge
+from hoiedge.bundles.hub import configure_client
 from tests.support import ROOT
+
+configure_client()
 
 # A deprecation in the runtime fails a command that a test starts. This variable takes no patterns.
 os.environ["PYTHONWARNINGS"] = ",".join(

@@ -1,6 +1,5 @@
 """All that needs PyTorch: model definitions, training and export to ONNX."""
 
-import os
+from hoiedge.bundles.hub import configure_client
 
-# The model hub's client reads this when it is imported.
-os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+configure_client()

@@ -21,6 +21,16 @@ from hoiedge.errors import BundleError, HoiEdgeError
 
 log = logging.getLogger(__name__)
 _BLOCK = 16 << 20
+_LONGEST_WAIT = 1_000_000
+"""Seconds. The hub's client overflows on a timeout of weeks, which is a way of asking for none."""
+
+
+def configure_client() -> None:
+    """Call it before anything imports the hub's client, which then reads the environment."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
 
 
 class HubFile(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -33,7 +43,7 @@ class HubFile(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def fetch(self) -> Path:
         """The weights' place in the hub's cache or ours, downloading them if need be."""
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the client is imported
+        configure_client()
         for again in (False, True):
             try:
                 path = self._download_parts(again) if self.parts else self._download(again)

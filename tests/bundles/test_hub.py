@@ -1,6 +1,9 @@
 """Part of a safetensors file, from a real HTTP server."""
 
 import hashlib
+import os
+import subprocess
+import sys
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 
@@ -49,3 +52,13 @@ def test_only_the_parts_are_downloaded_and_only_once(sent):
 def test_other_bytes_are_refused(sent):
     with pytest.raises(BundleError, match="not the ones expected"):
         HubFile("a/b", "main", "0" * 64, PARTS).tensors()
+
+
+def test_a_timeout_of_years_still_downloads(tmp_path):
+    program = (
+        "from hoiedge.bundles.hub import configure_client; configure_client();"
+        "from huggingface_hub import hf_hub_download as get;"
+        "print(open(get('facebook/dinov2-small', 'config.json')).read())"
+    )
+    settings = {**os.environ, "HF_HOME": str(tmp_path), "HF_HUB_ETAG_TIMEOUT": str(10**9)}
+    assert b"Dinov2Model" in subprocess.check_output([sys.executable, "-c", program], env=settings)
