@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The newest Python that all the libraries have builds for, where it is installed.
+PYTHON ?= $(or $(shell command -v python$(file <.python-version)),python3)
 VENV ?= .venv
 BIN := $(VENV)/bin
 BUILD_INPUTS := pyproject.toml $(wildcard kernels/*)
