@@ -2,8 +2,9 @@
 
 python -m benchmarks.devices rtx-4090
 python -m benchmarks.devices orin-nano BUNDLE VIDEO
+python -m benchmarks.devices reference
 
-Both goals are UNMEASURED: neither has been run on its device.
+Both goals are UNMEASURED: neither has been run on its device. `reference` needs only PyTorch.
 """
 
 import json
@@ -12,10 +13,15 @@ import sys
 from pathlib import Path
 from time import perf_counter
 
+import numpy as np
 import typer
 
 from benchmarks.report import Report
 from hoiedge import Pipeline
+from hoiedge.bench.scene import GeneratedScene
+from hoiedge.core.labels import Vocabulary
+from hoiedge.relations.keyframe import Keyframe
+from hoiedge.relations.pairs import find_pairs
 
 app = typer.Typer(add_completion=False)
 CAMERAS, CAMERA_FPS = 4, 30
@@ -43,6 +49,37 @@ def orin_nano(bundle: Path, video: Path, device: str = "tensorrt"):
     report.at_least(
         "frames a second, each camera", frames / CAMERAS / (perf_counter() - start), CAMERA_FPS
     )
+    report.finish()
+
+
+@app.command()
+def reference(device: str = "cuda", windows: int = 100):
+    """Our eager PyTorch form of the paper's model, on random weights and the first goal's scene."""
+    import torch
+
+    from hoiedge_export.paper.reference import Reference
+    from hoiedge_export.paper.weights import seeded
+
+    weights, report = seeded([0]), Report()
+    backbone, model = weights.backbone().to(device), weights.transformers[0]().to(device)
+    scene, filling = GeneratedScene(2, 3, model.config.classes), model.config.window
+    inputs = [(scene.frame(time), scene.entities(time)) for time in range(filling + windows)]
+
+    def timed(name, cached):
+        stream, classes = Reference(backbone, [model], cached), Vocabulary(model.config.classes)
+        scores, ends = [], []
+        for frame, entities in inputs:
+            pairs, _ = find_pairs(entities, 99)
+            scores.append(stream.step(Keyframe(frame, entities, pairs, classes)))
+            ends.append(perf_counter())
+        report.note(f"{name}: windows a second", windows / (ends[-1] - ends[filling - 1]))
+        return np.array(scores)
+
+    timed("on the authors' schedule", cached=False)
+    exact = timed("with our cache", cached=True)
+    with torch.autocast(device, torch.float16):
+        half = timed("with our cache, in FP16", cached=True)
+    report.at_most("  its largest change in a probability", np.abs(half - exact).max(), 0.01)
     report.finish()
 
 

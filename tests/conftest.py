@@ -22,6 +22,15 @@ def pipeline():
     return hoiedge.Pipeline(device="cpu")
 
 
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], scope="session")
+def torch_device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("PyTorch finds no GPU")
+    return request.param
+
+
 def _forbid_skip(report):
     """With HOIEDGE_FORBID_SKIPS set, as `.ci/run` sets it, only a test for a GPU may skip."""
     if report.skipped and not hasattr(report, "wasxfail") and os.getenv("HOIEDGE_FORBID_SKIPS"):

@@ -2,6 +2,7 @@
 
 import gc
 import sys
+from functools import partial
 
 import onnxruntime
 import pytest
@@ -10,10 +11,16 @@ from hoiedge.backends import cuda
 from hoiedge.backends.select import open_backend
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.errors import DeviceError
-from tests.backends import fake_cuda, fake_tensorrt
+from tests.backends import fake_cuda, fake_tensorrt, real_cuda
 
-_TENSORRT = ["tensorrt-simulated", pytest.param("tensorrt", marks=pytest.mark.gpu)]
-_CUDA = ["cuda-simulated", pytest.param("cuda", marks=pytest.mark.gpu)]
+_on_a_gpu = partial(pytest.param, marks=pytest.mark.gpu)
+_TENSORRT = ["tensorrt-simulated", _on_a_gpu("tensorrt-pycuda"), _on_a_gpu("tensorrt")]
+_CUDA = ["cuda-simulated", _on_a_gpu("cuda")]
+_STAND_INS = {
+    "tensorrt-simulated": "simulated_gpu",
+    "tensorrt-pycuda": "real_pycuda",
+    "cuda-simulated": "simulated_cuda",
+}
 
 
 @pytest.fixture(scope="session")
@@ -43,6 +50,16 @@ def simulated_gpu(cache, monkeypatch):
 
 
 @pytest.fixture
+def real_pycuda(cache, monkeypatch):
+    """Only TensorRT as a mock; gives PyCUDA's driver."""
+    driver = real_cuda.driver()
+    monkeypatch.setitem(sys.modules, "tensorrt", fake_tensorrt)
+    monkeypatch.setattr(fake_tensorrt, "_cuda", real_cuda)
+    yield driver
+    assert driver.Context.get_current() is None, "a context was left pushed"
+
+
+@pytest.fixture
 def simulated_cuda(monkeypatch):
     """ONNX Runtime's real I/O binding, with the CPU as its device."""
     monkeypatch.setattr(cuda, "PROVIDER", "CPUExecutionProvider")
@@ -51,9 +68,9 @@ def simulated_cuda(monkeypatch):
 
 
 def _device(request):
-    name, _, simulated = request.param.partition("-")
-    if simulated:
-        request.getfixturevalue("simulated_gpu" if name == "tensorrt" else "simulated_cuda")
+    name = request.param.partition("-")[0]
+    if request.param in _STAND_INS:
+        request.getfixturevalue(_STAND_INS[request.param])
         return name
     try:
         open_backend(name)

@@ -44,6 +44,13 @@ def _bytes_at(address, size):
     return found[:size]
 
 
+def _launch(stream_handle, regions, work):
+    """`work` gets the bytes at each address and size, by name, and names those that it wrote."""
+    _streams[stream_handle]._queue.append(
+        lambda: work({name: _bytes_at(*region) for name, region in regions.items()})
+    )
+
+
 def init():
     pass
 

@@ -20,6 +20,8 @@ _platform = "first"
 """An engine loads only on the platform that built it."""
 _miscompile = None
 """A function that spoils every run's outputs."""
+_cuda = fake_cuda
+"""Or `real_cuda`."""
 
 NetworkDefinitionCreationFlag = enum.IntEnum("_", {"STRONGLY_TYPED": 1})
 BuilderFlag = enum.IntEnum("_", {"TF32": 7})
@@ -132,7 +134,7 @@ class IBuilderConfig:
 
 class Builder:
     def __init__(self, logger):
-        fake_cuda._need_context()
+        _cuda._need_context()
         self._logger = logger
 
     def create_network(self, flags):
@@ -146,7 +148,7 @@ class Builder:
         return IOptimizationProfile()
 
     def build_serialized_network(self, network, config):
-        fake_cuda._need_context()
+        _cuda._need_context()
         fake_cuda._count("builds")
         assert not config._tf32
         for value in network._model.graph.input:
@@ -169,7 +171,7 @@ class Runtime:
         self._logger = logger
 
     def deserialize_cuda_engine(self, serialized_engine):
-        fake_cuda._need_context()
+        _cuda._need_context()
         platform, shapes, model = msgspec.msgpack.decode(serialized_engine)
         if platform != _platform:
             return _refuse(self._logger, "the engine was built for another platform")
@@ -187,7 +189,7 @@ class ICudaEngine:
         return self._types[name]
 
     def create_execution_context(self):
-        fake_cuda._need_context()
+        _cuda._need_context()
         return IExecutionContext(self)
 
 
@@ -228,26 +230,25 @@ class IExecutionContext:
         return name in self._engine._types
 
     def execute_async_v3(self, stream_handle):
-        fake_cuda._need_context()
+        _cuda._need_context()
         engine = self._engine
         if set(self._shapes) != set(engine._cpu.inputs):
             return _refuse(engine._logger, "an input's shape is not set", False)
         if set(self._addresses) != set(engine._types):
             return _refuse(engine._logger, "a tensor's address is not set", False)
         shapes = {name: self.get_tensor_shape(name) for name in engine._cpu.outputs} | self._shapes
-        addresses, self._running = dict(self._addresses), True
+        kinds = {name: np.dtype(nptype(kind)) for name, kind in engine._types.items()}
+        sizes = {name: math.prod(shapes[name]) * kind.itemsize for name, kind in kinds.items()}
+        self._running = True
 
-        def bound(name):
-            kind = np.dtype(nptype(engine._types[name]))
-            size = math.prod(shapes[name]) * kind.itemsize
-            return fake_cuda._bytes_at(addresses[name], size).view(kind).reshape(shapes[name])
-
-        def work():
-            outputs = engine._cpu.run({name: bound(name) for name in engine._cpu.inputs})
+        def work(memory):
+            bound = {n: memory[n].view(kind).reshape(shapes[n]) for n, kind in kinds.items()}
+            outputs = engine._cpu.run(bound)
             for name, values in outputs.items():
                 assert values.shape == shapes[name]
-                bound(name)[...] = _miscompile(values) if _miscompile else values
+                bound[name][...] = _miscompile(values) if _miscompile else values
             self._running = False
+            return outputs
 
-        fake_cuda._streams[stream_handle]._queue.append(work)
+        _cuda._launch(stream_handle, {n: (self._addresses[n], sizes[n]) for n in kinds}, work)
         return True

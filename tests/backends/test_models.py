@@ -1,10 +1,12 @@
 """Every graph that we export, and the whole pipeline, on the GPU back ends."""
 
+import json
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from typer.testing import CliRunner
 
 from hoiedge import Pipeline
@@ -96,3 +98,17 @@ def test_build_makes_int8_on_request_and_first_use_finds_it(paper, tensorrt, cac
     assert set(built) == {Path(row[-1]) for row in rows.values()}
     Pipeline(paper.folder, tensorrt, precision="int8")
     assert {path: path.stat().st_mtime_ns for path in cache.rglob("*.engine")} == built
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("against", ["torch", "torch-cached"])
+def test_bench_runs_its_reference_on_the_gpu(paper, simulated_cuda, against):
+    if not torch.cuda.is_available():
+        pytest.skip("PyTorch finds no GPU")
+    torch.cuda.reset_peak_memory_stats()
+    options = "--model", paper.folder, "--weights", paper.folder.with_name("weights"), "--json"
+    options += "--device", "cuda", "--precision", "fp32", "--seconds", 2, "--against", against
+    done = CliRunner().invoke(app, ["bench", *map(str, options)])
+    assert done.exit_code == 0, done.exception
+    assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
+    assert json.loads(done.stdout)["reference"]["agreement"]["largest_difference"] < 1e-4

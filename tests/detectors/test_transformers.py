@@ -5,10 +5,11 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from hoiedge.backends.verify import picture
+from hoiedge.backends.onnx_runtime import CpuEngine
+from hoiedge.backends.verify import allowed, difference, picture
 from hoiedge.errors import InputError
 from hoiedge_export.detectors.pack import load_detector
-from hoiedge_export.detectors.transformers import TransformersDetector
+from hoiedge_export.detectors.transformers import TorchEngine, TransformersDetector
 from tests.backends.graphs import scaled
 from tests.detectors import support
 from tests.detectors.support import LABELS, NAMES, SIZE
@@ -110,3 +111,12 @@ def test_what_is_no_trained_detector_is_refused(tmp_path):
     save_file(weights, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(InputError, match="no weights for class_labels_classifier"):
         load_detector(tmp_path)
+
+
+def test_the_reference_of_bench_gives_what_the_graph_gives(torch_device, tmp_path):
+    seeded("Detr", tmp_path)
+    detector = TransformersDetector(tmp_path, attention="eager")
+    offered = {"image": picture(*SIZE)[None]}
+    expected = CpuEngine(detector.to_onnx().SerializeToString()).run(offered)
+    found = TorchEngine(detector, torch_device).run(offered)
+    assert difference(found, expected, ranked=False)[1] < allowed("fp32", ranked=False)

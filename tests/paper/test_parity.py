@@ -65,8 +65,8 @@ def assert_scores(found, case):
 
 @pytest.mark.parametrize("cached", [False, True])
 @pytest.mark.parametrize("name", archives("box_features"))
-def test_transformer_parity_in_torch(weights, name, cached):
-    reference = Reference(None, [weights.transformers[0]()], cached)
+def test_transformer_parity_in_torch(torch_device, weights, name, cached):
+    reference = Reference(None, [weights.transformers[0]().to(torch_device)], cached)
     for case in read_cases(name):
         keyframe = keyframe_of(case.image, case.entities)
         scores = reference.step(keyframe, visual_of(keyframe, case.vectors))
@@ -74,8 +74,9 @@ def test_transformer_parity_in_torch(weights, name, cached):
 
 
 @pytest.mark.parametrize("name", archives("frame_bgr"))
-def test_pixel_parity_in_torch(weights, name):
-    reference = Reference(weights.backbone(), [weights.transformers[0]()])
+def test_pixel_parity_in_torch(torch_device, weights, name):
+    backbone, transformer = weights.backbone(), weights.transformers[0]()
+    reference = Reference(backbone.to(torch_device), [transformer.to(torch_device)])
     for case in read_cases(name):
         keyframe = keyframe_of(case.image, case.entities)
         scores = reference.step(keyframe)
@@ -95,8 +96,8 @@ def assert_gaze(follower, name):
 
 
 @pytest.mark.parametrize("name", archives("expected_heatmaps"))
-def test_gaze_parity_in_torch(weights, name):
-    assert_gaze(TorchFollower(weights.gaze()), name)
+def test_gaze_parity_in_torch(torch_device, weights, name):
+    assert_gaze(TorchFollower(weights.gaze().to(torch_device)), name)
 
 
 def test_parity_weights_are_those_of_the_benchmark(weights):

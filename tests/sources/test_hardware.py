@@ -1,4 +1,4 @@
-"""Hardware decoding, as far as a machine without the hardware can show."""
+"""Hardware decoding, with the hardware and without."""
 
 import av
 import numpy as np
@@ -7,6 +7,7 @@ from av.codec.hwaccel import HWAccel
 
 from hoiedge import Source
 from hoiedge.sources import recorded
+from hoiedge.sources.display import Upright
 from hoiedge.sources.hardware import hardware_decoder
 from tests.sources.servers import Riding, Watcher, motion_jpeg, pictures, web_server
 from tests.support import hoiedge, read_lines, write_video
@@ -36,11 +37,27 @@ def test_files_and_cameras_hand_the_decoder_to_ffmpeg(pipeline, tmp_path, monkey
 
 
 @pytest.mark.gpu
-def test_the_gpu_decodes_the_same_pictures(tmp_path):
+@pytest.mark.parametrize(
+    ("codec", "settings", "decoded_as"),
+    [
+        ("libx264", {}, "nv12"),
+        ("libx264", {"colorspace": 1, "color_range": 2}, "nv12"),  # BT.709, full range
+        ("libx265", {"pix_fmt": "yuv420p10le", "color_trc": 18}, "p010le"),  # HLG
+        ("ffv1", {}, "yuv420p"),  # which NVDEC lacks
+    ],
+)
+def test_the_gpu_decodes_the_same_pictures(tmp_path, monkeypatch, codec, settings, decoded_as):
     if not hardware_decoder():
         pytest.skip("needs NVDEC")
-    clip = write_video(tmp_path / "a.mp4", pictures(6))
-    both = (recorded.read_frames(clip, hardware=hardware) for hardware in (True, False))
-    for ours, plain in zip(*both, strict=True):
-        assert ours.time == plain.time
-        assert np.abs(ours.image.astype(int) - plain.image).mean() < 2
+    images = [np.roll(image, 9 * k, 1) for k, image in enumerate(pictures(40))]
+    clip = write_video(tmp_path / "a.mkv", images, codec=codec, **settings)
+    expected = [(frame.time, frame.image) for frame in recorded.read_frames(clip)]
+    formats, lazily = set(), Upright.lazily
+    monkeypatch.setattr(
+        Upright, "lazily", lambda self, frame: formats.add(frame.format.name) or lazily(self, frame)
+    )
+    found = list(recorded.read_frames(clip, hardware=True))
+    assert formats == {decoded_as}
+    for frame, (time, image) in zip(found, expected, strict=True):
+        assert frame.time == time
+        assert np.abs(frame.image.astype(int) - image).mean() < 2
