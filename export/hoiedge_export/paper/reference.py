@@ -155,7 +155,7 @@ class Reference:
         positions = np.zeros((len(keys), length), np.int64)
         for row, key in enumerate(keys):
             slots = [k for k, encoded in enumerate(span, start) if key in encoded.pairs]
-            rows[row, slots] = torch.stack([span[k - start].pairs[key] for k in slots])
+            rows[row, slots] = torch.stack([span[k - start].pairs[key] for k in slots]).float()
             present[row, slots] = True
             positions[row, slots] = np.subtract(slots, slots[0])
         subjects = [subject for subject, _ in keys]
