@@ -10,6 +10,7 @@ import json
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -17,6 +18,8 @@ from pathlib import Path
 
 import pytest
 
+from hoiedge.backends.tensorrt.builder import make_monitor
+from hoiedge.backends.tensorrt.gpu import make_logger
 from hoiedge.core.files import atomic
 from tests.backends import fake_cuda, fake_tensorrt
 
@@ -28,20 +31,20 @@ _LIBRARY_FUNCTIONS = """
 # Prints each name's signatures, after trying our subclasses on the real base classes.
 _INSPECT = """
 import collections, functools, json, sys, threading
+from unittest.mock import Mock
 import tensorrt_bindings as trt
-from rich.progress import Progress
-from hoiedge.backends.tensorrt.builder import make_monitor
-from hoiedge.backends.tensorrt.gpu import make_logger
 
+log, escape = Mock(), str
+exec("from __future__ import annotations\\n" + sys.stdin.read())
 logger = make_logger(trt, errors := collections.deque())
 trt.ILogger.log(logger, trt.ILogger.Severity.ERROR, "heard")
 trt.ILogger.log(logger, trt.ILogger.Severity.WARNING, "ignored")
 assert list(errors) == ["heard"]
 trt.init_libnvinfer_plugins(logger, "")
-monitor = make_monitor(trt, Progress(disable=True), threading.Event())
+monitor = make_monitor(trt, Mock(), threading.Event())
 trt.IProgressMonitor.phase_start(monitor, "phase", "parent", 2)
 assert trt.IProgressMonitor.step_complete(monitor, "phase", 0)
-assert tuple(trt.Dims((2, 3))) == (2, 3) and trt.nptype(trt.int64).__name__ == "int64"
+assert tuple(trt.Dims((2, 3))) == (2, 3) and trt.int64 != trt.int32
 found = {name: functools.reduce(getattr, name.split("."), trt) for name in sys.argv[1:]}
 print(json.dumps({name: value.__doc__ for name, value in found.items()}))
 """
@@ -69,15 +72,23 @@ def fetch(request, name, *command):
     return folder
 
 
+def older_python():
+    """This one or the system's, and its release: any that TensorRT 10.3 has bindings for."""
+    if (platform.system(), platform.machine()) == ("Linux", "x86_64"):
+        places = os.pathsep.join([str(Path(sys.executable).parent), os.defpath])
+        for release in "3.10", "3.11", "3.12":
+            if python := shutil.which(f"python{release}", path=places):
+                return python, release
+    return pytest.skip("TensorRT 10.3's bindings are for x86 Linux, up to Python 3.12")
+
+
 def test_the_oldest_tensorrt(request, tmp_path):
-    version = "10.3.0"
-    if (platform.system(), platform.machine()) != ("Linux", "x86_64") or sys.version_info >= (
-        3,
-        13,
-    ):
-        pytest.skip("TensorRT 10.3's bindings are for x86 Linux, up to Python 3.12")
-    name, package = f"tensorrt-{version}-{sys.implementation.cache_tag}", "tensorrt-cu12-bindings"
-    folder = fetch(request, name, "install", "--no-deps", f"{package}=={version}", "--target")
+    version, (python, release) = "10.3.0", older_python()
+    options = "--no-deps", "--only-binary=:all:", f"--python-version={release}"
+    package = f"tensorrt-cu12-bindings=={version}"
+    folder = fetch(
+        request, f"tensorrt-{version}-{release}", "install", *options, package, "--target"
+    )
     source = "".join(f"void *{name}(void) {{ return 0; }}" for name in _LIBRARY_FUNCTIONS.split())
     for library in "nvinfer", "nvonnxparser", "nvinfer_plugin":
         target = tmp_path / f"lib{library}.so.{version.partition('.')[0]}"
@@ -86,10 +97,10 @@ def test_the_oldest_tensorrt(request, tmp_path):
     ours = public(fake_tensorrt)
     ours |= {f"{n}.__init__": getattr(fake_tensorrt, n).__init__ for n in ("Builder", "Runtime")}
     ours["OnnxParser.__init__"] = fake_tensorrt.OnnxParser.__init__
-    paths = os.pathsep.join([str(folder), *sys.path])
     done = subprocess.run(
-        [sys.executable, "-c", _INSPECT, *ours],
-        env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": paths},
+        [python, "-c", _INSPECT, *ours],
+        input=inspect.getsource(make_logger) + inspect.getsource(make_monitor),
+        env=os.environ | {"LD_LIBRARY_PATH": str(tmp_path), "PYTHONPATH": str(folder)},
         capture_output=True,
         text=True,
         check=False,
