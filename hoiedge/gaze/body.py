@@ -15,7 +15,8 @@ from hoiedge.core.stage import BODY_JOINTS, Request, Traits, Work
 from hoiedge.gaze.crops import crop, windows
 from hoiedge.results import JOINTS, Box, Entity, Gaze, Point
 
-HEAD, WRISTS, FINGERS, EYES = 0, slice(5, 7), slice(len(JOINTS), len(JOINTS) + 2), len(JOINTS) + 2
+HEAD, ELBOWS, WRISTS = 0, slice(3, 5), slice(5, 7)
+FINGERS, EYES = slice(len(JOINTS), len(JOINTS) + 2), len(JOINTS) + 2
 """Rows of `Body.points`. Knees and ankles follow, if the network has them."""
 OUTPUTS = ("points", "head_sizes", "directions", "skeletons", "actions")
 _SEEN = 0.5

@@ -8,7 +8,7 @@ import numpy as np
 from hoiedge.backends.offer import Offer
 from hoiedge.core.arrays import Floats
 from hoiedge.core.boxes import boxes_of
-from hoiedge.gaze.body import EYES, FINGERS, Body
+from hoiedge.gaze.body import ELBOWS, EYES, FINGERS, Body
 from hoiedge.results import Entity
 
 
@@ -24,6 +24,11 @@ class Cues(Offer):
         self._bodies = [bodies[row] for row in rows if row in bodies]
 
     @cached_property
+    def boxes(self) -> Floats:
+        """[N, 4]: the people's own."""
+        return boxes_of(self._entities[row] for row in self._rows)
+
+    @cached_property
     def eyes(self) -> Floats:
         """[N, 2] in pixels."""
         return np.array([body.points[EYES, :2] for body in self._bodies], np.float32)
@@ -32,6 +37,11 @@ class Cues(Offer):
     def directions(self) -> Floats:
         """[N, 3]: the way each head faces, as long as it is sure."""
         return np.array([body.direction for body in self._bodies], np.float32)
+
+    @cached_property
+    def elbows(self) -> Floats:
+        """[N, 2, 2] in pixels."""
+        return np.array([body.points[ELBOWS, :2] for body in self._bodies], np.float32)
 
     @cached_property
     def fingers(self) -> Floats:

@@ -11,18 +11,21 @@ from hoiedge.backends.loader import Engines
 from hoiedge.backends.onnx_runtime import CpuBackend, CpuEngine
 from hoiedge.bundles.starter import starter_bundle
 from hoiedge.detection.detector import Detector
+from hoiedge.evaluation.gaze import pictures, read_labels
 from hoiedge.gaze.body import PersonNetwork
 from hoiedge.phrases.text_encoder import embed_texts
 from hoiedge_export.starter import pack as packing
 from hoiedge_export.starter import train_gaze, train_person, train_reach, train_verbs, weights
 from hoiedge_export.starter.appearance import Phrases
 from hoiedge_export.starter.cad120 import Kitchen, read_videos
+from hoiedge_export.starter.engine_cache import CachingBackend
 from hoiedge_export.starter.fuse import fit_all
 from hoiedge_export.starter.minimise import logistic
 from hoiedge_export.starter.observing import Observer
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_graph import PersonGraph, quantised
 from hoiedge_export.starter.person_network import CROP
+from hoiedge_export.starter.scenes import vcoco
 from hoiedge_export.starter.siglip import TEXT
 from hoiedge_export.starter.train_bank import fit_bank, sightings
 from hoiedge_export.starter.train_contact import train_contact
@@ -67,21 +70,35 @@ def reid(data: Data) -> None:
 
 
 @app.command()
-def gaze(data: Data) -> None:
-    """Fit the gaze and `watch` weights on gaze/, after the other two."""
-    sightings = gaze_sightings(data)
-    graph = train_gaze.fit_gaze(sightings, weights.actions())
-    weights.save("gaze", graph)
-    weights.save("watch", train_gaze.fit_watch(graph, sightings, weights.box_verbs()))
+def gaze(
+    data: Data,
+    work: Work = _WORK,
+    keep_eyes: Annotated[
+        bool, typer.Option(help="Keep the eyes' shift, and with it the person graph.")
+    ] = False,
+) -> None:
+    """Fit the gaze and `watch` weights on gaze/ and vcoco/, after the other two."""
+    examples, actions = gaze_examples(data, work, unshifted_person()), weights.actions()
+    eye_shift = weights.gaze().eye_shift if keep_eyes else None
+    weights.save("gaze", train_gaze.fit_gaze(examples, actions, eye_shift))
+    weights.save("watch", train_gaze.fit_watch(examples, actions, weights.box_verbs()))
 
 
-def gaze_sightings(data: Path) -> list[train_gaze.Sighting]:
-    unshifted = PersonGraph(weights.person(), weights.reid(), torch.zeros(2))
-    engine = CpuEngine(quantised(unshifted.to_onnx()).SerializeToString())
-    bundle = starter_bundle()
+def unshifted_person() -> PersonNetwork:
+    graph = PersonGraph(weights.person(), weights.reid(), torch.zeros(2))
+    engine = CpuEngine(quantised(graph.to_onnx()).SerializeToString(), torch.get_num_threads())
+    return PersonNetwork(engine, CROP)
+
+
+def gaze_examples(data: Path, work: Path, network: PersonNetwork) -> train_gaze.Examples:
+    bundle, actions, folder = starter_bundle(), weights.actions(), data / "gaze"
     assert bundle.manifest.detector
-    detector = Detector.load(Engines(bundle, CpuBackend()), bundle.manifest.detector)
-    return train_gaze.sight(data / "gaze", PersonNetwork(engine, CROP), detector, weights.actions())
+    engines = Engines(bundle, CachingBackend(CpuBackend(torch.get_num_threads()), work))
+    detector = Detector.load(engines, bundle.manifest.detector)
+    return train_gaze.Examples(
+        train_gaze.sight(pictures(folder, read_labels(folder)), network, actions, detector),
+        train_gaze.sight(train_gaze.onlookers(vcoco(data, work, "train")), network, actions),
+    )
 
 
 @app.command()

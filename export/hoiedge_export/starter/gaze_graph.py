@@ -1,9 +1,12 @@
 """Where a person looks, from the head's direction, the hands and the other entities.
 
-The heatmap is a softmax over the picture of a few hand-written terms, each with a fitted weight.
+The heatmap is a softmax over the picture of a weighted sum of a few maps. Each map's weight is
+linear in what the person is doing and how they stand: a sweeper looks far past their hands, and a
+writer at them.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import onnx
 import torch
@@ -23,17 +26,16 @@ _HANDWORK = {
 # be turned from the camera before it is taken to look out of the picture.
 _FAR = 10.0
 _FRONTAL = 0.35
-_START = {
-    "lower": 0.1,
-    "lower_at_work": 0.1,
-    "towards_hands": 0.1,
-    "focus": 1.5,
-    "focus_by_turn": 5.0,
-    "centre": 2.0,
-    "hands": 0.5,
-    "hands_at_work": 1.0,
-    "things": 1.0,
-}
+MAPS, POSTURES = 13, 8
+
+
+class Terms(NamedTuple):
+    maps: Tensor
+    """[N, maps, 64, 64]; the last is that of the other entities."""
+    too_far: Tensor
+    """[N, 64, 64]: the part of the energy that is not fitted."""
+    cues: Tensor
+    """[N, cues]: a one, the postures, then the actions."""
 
 
 def shifted_eyes(eyes: Tensor, head: Tensor, directions: Tensor, shift: Tensor) -> Tensor:
@@ -44,12 +46,23 @@ def shifted_eyes(eyes: Tensor, head: Tensor, directions: Tensor, shift: Tensor) 
     return eyes + head * (shift[0] * directions[:, :2] + shift[1] * torch.tensor([0.0, 1.0]))
 
 
+def expected(chances: Tensor) -> Tensor:
+    """[..., 2] in fractions of the picture: the mean is nearer the truth than the peak is."""
+    cells = int(chances.shape[-1])
+    marginals = torch.stack([chances.sum(-2), chances.sum(-1)], -2)
+    return (marginals * ((torch.arange(cells) + 0.5) / cells)).sum(-1)
+
+
+def _capped(vectors: Tensor, knee: float = 1.0) -> Tensor:
+    """Of length 1 where they are much longer than `knee`, and shorter elsewhere."""
+    return vectors / (vectors.square().sum(-1, keepdim=True) + knee * knee).sqrt()
+
+
 class GazeGraph(nn.Module):
     def __init__(self, actions: Sequence[str]) -> None:
         super().__init__()
-        self.weights = nn.ParameterDict(
-            {k: nn.Parameter(torch.tensor(v)) for k, v in _START.items()}
-        )
+        self.weights: Tensor
+        self.register_buffer("weights", torch.zeros(1 + POSTURES + len(actions), MAPS))
         self.eye_shift: Tensor
         self.register_buffer("eye_shift", torch.zeros(2))
         self._handwork = torch.tensor([[float(action in _HANDWORK)] for action in actions])
@@ -69,73 +82,108 @@ class GazeGraph(nn.Module):
         weights = others * (1 - (extents[:, 0] * extents[:, 1]).clamp(0, 1).sqrt())
         return ((weights[:, None] * down.T) @ across).clamp(max=1)
 
-    def energies(
+    def terms(
         self,
         size: Tensor,
+        boxes: Tensor,
         heads: Tensor,
         eyes: Tensor,
         directions: Tensor,
+        elbows: Tensor,
         fingers: Tensor,
         actions: Tensor,
         things: Tensor,
-    ) -> Tensor:
-        """[N, 64, 64]. `size` is the picture's, [1, 2] or one per person."""
-        w = self.weights
+    ) -> Terms:
+        """`size` is the picture's, [1, 2] or one per person. Lengths are in head heights."""
         head = (heads[:, 3:] - heads[:, 1:2]).clamp(min=1)
-        at_work = actions @ self._handwork
+        hands, seen, facing = fingers[..., :2], fingers[..., 2:], _capped(directions[:, :2], 0.3)
+        reaches = (hands - eyes[:, None]) / head[:, None]
+        to_hands = _capped((reaches * seen).sum(1))
+        faced = (_capped(reaches) * facing[:, None]).sum(2, keepdim=True)
 
-        to_hands = ((fingers[..., :2] - eyes[:, None]) * fingers[..., 2:]).sum(1) / head
-        to_hands = to_hands / (to_hands.square().sum(1, keepdim=True) + 1).sqrt()
-        # The eyes look lower than the face points.
-        lower = (w["lower"] + w["lower_at_work"] * at_work) * torch.tensor([0.0, 1.0])
-        aim = directions[:, :2] + lower + w["towards_hands"] * at_work * to_hands
-        turn = (aim.square().sum(1, keepdim=True) + 1e-4).sqrt()
-        aim = aim / turn * (w["focus"] + w["focus_by_turn"] * turn)
-
-        offsets = (self._steps * size[..., None] - eyes[..., None]) / head[..., None]
+        places = self._steps * size[..., None]
+        offsets = (places - eyes[..., None]) / head[..., None]
         x, y = offsets[:, 0, None, :], offsets[:, 1, :, None]
-        distance = (x * x + y * y + 0.04).sqrt()
-        along = (x * aim[:, 0, None, None] + y * aim[:, 1, None, None]) / distance
-        energy = along - (distance / _FAR).square()
+        squares = x * x + y * y + 0.04
+        distance, far = squares.sqrt(), (squares + 0.25).log() / 2 - 1
+        right, down = x / distance, y / distance
 
+        def along(aim: Tensor) -> Tensor:
+            return right * aim[:, 0, None, None] + down * aim[:, 1, None, None]
+
+        def spots(centres: Tensor, spread: float, strengths: Tensor) -> Tensor:
+            columns, rows = self._bump(size[:, None], centres, spread * head[:, None])
+            return ((rows * strengths).transpose(1, 2) @ columns).clamp(max=1)
+
+        ahead, flat = along(directions), torch.zeros_like(squares)
         off_centre = (self._steps - 0.5).square()
-        energy = energy - w["centre"] * (off_centre + off_centre[:, None])
-        across, down = self._bump(size[:, None], fingers[..., :2], 0.8 * head[:, None])
-        on_hands = ((down * fingers[..., 2:]).transpose(1, 2) @ across).clamp(max=1)
-        energy = energy + (w["hands"] + w["hands_at_work"] * at_work)[..., None] * on_hands
-        return torch.add(energy, w["things"] * things)
+        off_floor = (places[:, 1] - boxes[:, 3:]) / head
+        maps = [
+            ahead,
+            ahead * far,
+            far,
+            down,
+            down * down,
+            along(to_hands),
+            spots(hands, 0.8, seen),
+            spots(hands, 0.8, seen * faced),
+            spots(hands, 1.6, seen),
+            spots(hands + 0.7 * (hands - elbows), 1.0, seen),  # where a tool would be
+            flat + (-off_floor * off_floor / 2).exp()[..., None],
+            flat + (off_centre + off_centre[:, None]),
+            things,
+        ]
 
-    def expected(self, chances: Tensor) -> Tensor:
-        """[N, 2] in fractions of the picture: the mean is nearer the truth than the peak is."""
-        marginals = torch.stack([chances.sum(1), chances.sum(2)], 1)
-        return (marginals * self._steps).sum(2)
+        reach = (reaches.square().sum(2, keepdim=True).sqrt() * seen).sum(1) / (seen.sum(1) + 1e-6)
+        apart = _capped(reaches[:, 0] - reaches[:, 1], 2.0)
+        postures = [
+            actions @ self._handwork,
+            directions[:, :1].abs(),
+            directions[:, 1:],
+            (reach + 0.5).log(),
+            (to_hands * facing).sum(1, keepdim=True),
+            apart.square().sum(1, keepdim=True).sqrt(),
+            ((boxes[:, 3:] - boxes[:, 1:2]) / head).clamp(min=1).log(),
+        ]
+        cues = torch.cat([torch.ones_like(head), *postures, actions], 1)
+        return Terms(torch.stack(maps, 1), -squares / _FAR**2, cues)
+
+    def heatmaps(self, terms: Terms) -> Tensor:
+        """[N, 64, 64], each summing to 1."""
+        fitted = (terms.cues @ self.weights)[:, None] @ terms.maps.flatten(2)
+        energies = fitted[:, 0] + terms.too_far.flatten(1)
+        return energies.softmax(1).reshape(-1, HEATMAP_SIZE, HEATMAP_SIZE)
 
     def forward(
         self,
         size: Tensor,
+        boxes: Tensor,
         heads: Tensor,
         eyes: Tensor,
         directions: Tensor,
+        elbows: Tensor,
         fingers: Tensor,
         actions: Tensor,
         targets: Tensor,
         others: Tensor,
     ) -> tuple[Tensor, Tensor, Tensor]:
         things = self.things(size, targets, others)
-        energies = self.energies(size[None], heads, eyes, directions, fingers, actions, things)
-        heatmaps = energies.flatten(1).softmax(1).reshape(-1, HEATMAP_SIZE, HEATMAP_SIZE)
+        body = boxes, heads, eyes, directions, elbows, fingers, actions
+        heatmaps = self.heatmaps(self.terms(size[None], *body, things))
         turn = (
             1 - (directions[:, 2].clamp(max=0).square() / (directions.square().sum(1) + 1e-6))
         ).sqrt()
         in_frame = ((turn + 0.3 * (actions @ self._handwork)[:, 0] - _FRONTAL) * 12).sigmoid()
-        return heatmaps, self.expected(heatmaps) * size, in_frame
+        return heatmaps, expected(heatmaps) * size, in_frame
 
     def to_onnx(self) -> onnx.ModelProto:
         inputs: dict[str, tuple[Tensor, list[str]]] = {
             "size": (torch.ones(2), []),
+            "boxes": (torch.rand(2, 4), ["people"]),
             "heads": (torch.rand(2, 4), ["people"]),
             "eyes": (torch.rand(2, 2), ["people"]),
             "directions": (torch.rand(2, 3), ["people"]),
+            "elbows": (torch.rand(2, 2, 2), ["people"]),
             "fingers": (torch.rand(2, 2, 3), ["people"]),
             "actions": (torch.rand(2, len(self._handwork)), ["people"]),
             "targets": (torch.rand(3, 4), ["entities"]),
