@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-FORMAT = 2
-"""Format 2 only adds fields, whose defaults are what format 1 meant."""
+FORMAT = 3
+"""Each format only adds fields, whose defaults are what the one before meant."""
 
 Precision = Literal["fp32", "fp16", "int8"]
 PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16", "int8")
@@ -59,6 +59,8 @@ class Resize(Schema, frozen=True):
 
     mode: Literal["fit", "stretch", "letterbox", "short_side"]
     size: tuple[Count, Count]
+    enlargement: Annotated[float, Meta(ge=1)] | None = None
+    """The most by which `fit` scales a small frame up."""
 
 
 class Tiling(Schema, frozen=True):

@@ -53,6 +53,8 @@ def prepare(frame: Image, resize: Resize) -> tuple[Image, Floats]:
         return cv2.resize(frame, size)[None], whole
     sides = sorted((width, height), reverse=True) if resize.mode == "fit" else (width, height)
     factor = min(limit / side for limit, side in zip(resize.size, sides, strict=True))
+    if resize.mode == "fit" and resize.enlargement:
+        factor = min(factor, resize.enlargement)
     inner = [max(round(side * factor), MIN_SIDE) for side in (width, height)]
     picture = scaled(frame, *inner)
     if resize.mode == "fit":

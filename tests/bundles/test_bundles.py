@@ -59,7 +59,7 @@ def test_the_shipped_files_are_intact_and_small():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda m: m.update(format=3), "format 3.*upgrade"),
+        (lambda m: m.update(format=4), "format 4.*upgrade"),
         (lambda m: m.pop("relations"), "damaged.*relations"),
         (lambda m: m.update(weights="seeded"), "random weights"),
         (lambda m: m["graphs"].pop("temporal"), "no graph 'temporal'"),

@@ -8,7 +8,7 @@ from torchvision.ops import batched_nms
 from hoiedge.bundles.manifest import DetectorSpec, Resize
 from hoiedge.core.boxes import sizes
 from hoiedge.core.labels import Vocabulary, tidy
-from hoiedge.detection.detector import Detector, suppress
+from hoiedge.detection.detector import Detector, prepare, suppress
 from hoiedge.detection.pose import heads_and_hands
 from hoiedge_export.detectors.pack import match_classes
 from hoiedge_export.paper.vocabularies import VIDHOI_CLASSES
@@ -97,3 +97,12 @@ def test_names_are_found_by_spelling_synonym_and_kind():
     assert vocabulary.find("forklift") is None
     classes = ["__background__", "person", "cup", "dog"]
     assert match_classes(["person", "mug", "forklift"], classes) == (["forklift"], ["dog"])
+
+
+@pytest.mark.parametrize(
+    ("frame", "seen"),
+    [((240, 320), (384, 512)), ((360, 640), (480, 853)), ((1080, 1920), (480, 853))],
+)
+def test_a_small_frame_is_enlarged_only_so_far(frame, seen):
+    image, covered = prepare(np.zeros((*frame, 3), np.uint8), Resize("fit", (864, 480), 1.6))
+    assert image.shape[1:3] == seen and covered.tolist() == [0, 0, *frame[::-1]]

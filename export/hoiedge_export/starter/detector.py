@@ -21,7 +21,8 @@ DETR = HubFile(
     "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
     "830f5e2eeaada8c8c8281779dcc8ab12833972eb8514ed0a35be6c1d4420ad81",
 )
-_RESIZE = Resize("fit", (864, 480))
+_RESIZE = Resize("fit", (864, 480), enlargement=1.6)
+"""On V-COCO's training pictures at 240p, more enlargement finds no more, and less finds fewer."""
 _TILING = Tiling(stride=32, margin=1)
 _ROLES = "detector_backbone", "detector"
 _MAP = {"rows": (1, 15, 27), "columns": (1, 27, 27)}
