@@ -32,7 +32,7 @@ class Zone:
         try:
             corners = np.array(self.corners, np.float32)
         except (TypeError, ValueError):
-            corners = np.zeros(0, np.float32)
+            corners = np.zeros((0, 2), np.float32)
         shaped = corners.shape[1:] == (2,) and 3 <= len(corners) <= _MAX_CORNERS
         if not shaped or not (np.abs(corners) < 1e6).all():
             raise UsageError(f"the zone {self.name} needs 3 to {_MAX_CORNERS} corners, each (x, y)")

@@ -73,7 +73,7 @@ def _likeness(before: Array, now: Array) -> float:
 
 def _detail(grey: Array) -> Array:
     """With the same contrast everywhere, so that neither the light nor one strong edge decides."""
-    detail = cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 2.5)
+    detail: Array = cv2.GaussianBlur(grey, (0, 0), 0.7) - cv2.GaussianBlur(grey, (0, 0), 2.5)
     energy = cv2.GaussianBlur(detail**2, (0, 0), 3)
     detail /= np.sqrt(energy + 0.1 * energy.mean() + 1e-3)
     return np.asarray(detail / max(float(np.linalg.norm(detail)), 1e-6))

@@ -71,7 +71,8 @@ def _merged(found: Detections, boxes: Floats, scores: Floats, labels: list[str])
     def padded(part: Floats | None) -> Floats | None:
         if part is None:
             return None
-        return np.concatenate([part, np.full((len(boxes), *part.shape[1:]), np.nan)])[rows]
+        unknown = np.full((len(boxes), *part.shape[1:]), np.nan)
+        return np.asarray(np.concatenate([part, unknown])[rows])
 
     return Detections(
         np.concatenate([found.boxes, boxes])[rows],

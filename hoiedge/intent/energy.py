@@ -106,7 +106,7 @@ class Energy:
         placed = frame.camera is not None or frame.size is None
         if sights is None and placed and model.regressor and model.deviations:
             guess = regress(model.regressor, features.pointers, features.axes)
-            if np.isfinite([guess, features.eye]).all():
+            if np.isfinite(guess).all() and np.isfinite(features.eye).all():
                 sights = DepthScene(frame).propose(features.eye, guess)
                 energies["direction"] = model.deviations.energies(sights.directions - guess)
         if sights and model.patch and self._describe and frame.color:
@@ -135,7 +135,8 @@ class Energy:
         link, column = np.nonzero(fits)
         real = column < len(classes)
         scores = np.array([*(entity.score for entity in frame.objects), 1]).clip(1e-6)
-        energies = {"objects": np.where(real, -np.log(scores[column]), links.unseen[link])[:, None]}
+        doubt = np.where(real, -np.log(scores[column]), links.unseen[link])
+        energies: dict[str, Floats] = {"objects": doubt[:, None]}
         if sights and links.offsets:
             offsets = sights.places[column[real], None] - sights.points
             relation = np.full((len(link), len(sights.points)), np.nan)

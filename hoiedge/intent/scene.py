@@ -92,7 +92,8 @@ class DepthScene:
         smooth = (before < 0) & (before > -_THICKNESS) & (after >= 0)
         share = np.where(smooth, after / np.where(smooth, after - before, 1), 0)
         ranges = _RANGES[first] - share * (_RANGES[first] - _RANGES[last])
-        return np.where(inside.any(1, keepdims=True), eye + directions * ranges[:, None], np.nan)
+        points = eye + directions * ranges[:, None]
+        return np.asarray(np.where(inside.any(1, keepdims=True), points, np.nan))
 
     def _project(self, points: Floats) -> Floats:
         camera = self._frame.camera
@@ -105,7 +106,7 @@ class DepthScene:
         shares = (pixels + 0.5) / self._frame.size
         within = np.asarray(((shares >= 0) & (shares < 1)).all(-1))
         cells = (np.where(within[..., None], shares, 0) * self._depth.shape[::-1]).astype(int)
-        return np.where(within, self._depth[cells[..., 1], cells[..., 0]], np.nan)
+        return np.asarray(np.where(within, self._depth[cells[..., 1], cells[..., 0]], np.nan))
 
     def _lift(self, pixels: Array, reach: Array) -> Floats:
         """[N, 3], by the median depth of nine probes `reach` pixels apart, skipping holes."""

@@ -43,7 +43,7 @@ class Keyframe(Offer):
         self.traits = traits or {}
         self._camera = camera
         used, rows = np.unique(pairs, return_inverse=True)
-        self.entities = [entities[row] for row in used]
+        self.entities = [entities[row] for row in used.tolist()]
         self._pairs = rows.reshape(-1, 2).astype(np.int64)
         self._image = image
         self._vocabulary = vocabulary

@@ -49,4 +49,4 @@ def leap_costs(tracks: list[Track], boxes: Floats, time: float) -> Floats:
     reach = 0.75 * sizes(own).min(1) + 2 * travel
     distance = np.linalg.norm(centres(own)[:, None] - centres(boxes), axis=2) / reach[:, None]
     growth = np.abs(np.log(areas(own)[:, None] / areas(boxes)))
-    return np.where((distance < 1) & (growth < 1), distance + growth, np.inf)
+    return np.asarray(np.where((distance < 1) & (growth < 1), distance + growth, np.inf))

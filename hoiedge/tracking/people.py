@@ -72,7 +72,8 @@ class Sightings:
     ) -> "Sightings":
         """`traits` is what the person network made of some of the rows."""
         boxes, evidence = found.boxes[rows], evidence[rows]
-        seen = colours(view.flow.picture, boxes * view.flow.factor) if len(rows) else np.zeros(0)
+        flow = view.flow
+        seen = colours(flow.picture, boxes * flow.factor) if len(rows) else np.zeros((0, 0))
         vectors = (traits.get(row, Traits()).appearance for row in rows.tolist())
         looks = [Appearance(seen[k], vector) for k, vector in enumerate(vectors)]
         return cls(rows, boxes, evidence, looks, 1 - overlapped(boxes, boxes[evidence == 1]), view)
@@ -143,7 +144,7 @@ class Sightings:
         looks = LIKENESS_WEIGHT * (_EVEN - np.maximum(alike, _UNLIKE)) * (0.3 + 0.7 * self.clear)
         doubt = np.array([[0 if track.missed else 1 - track.support] for track in tracks])
         # The more people there are, the more often a new one arrives.
-        newcomer = NEWCOMER - math.log(max(sure.sum(), 2))
+        newcomer = NEWCOMER - math.log(max(int(sure.sum()), 2))
         costs = self._place_costs(tracks) + looks + doubt + _WEAK * (1 - self.evidence) - newcomer
         rivals = np.array([[track.rival] for track in tracks])
         unmistakable = sure & (alike > np.maximum(_ELSEWHERE, rivals))

@@ -76,7 +76,7 @@ def cluttered_epochs(photos: Sequence[Photo]) -> Callable[[np.random.Generator],
     clutter = Clutter(photos)
 
     def epoch(rng: np.random.Generator) -> list[Batch]:
-        drawn = [clutter(photos[k], rng) for k in rng.permutation(len(photos))]
+        drawn = [clutter(photos[k], rng) for k in rng.permutation(len(photos)).tolist()]
         batches = list(batches_of(drawn, _PAIRS_PER_PHOTO))
         return [batches[k] for k in rng.permutation(len(batches))]
 

@@ -54,7 +54,7 @@ def draw_epoch(
     """
     placed = []
     for video in videos:
-        rows, start = rng.permutation(len(video))[:each], rng.random()
+        rows, start = rng.permutation(len(video))[:each].tolist(), rng.random()
         placed += [((k + start) / len(rows), video[row]) for k, row in enumerate(rows)]
     placed.sort(key=lambda item: item[0])
     drawn = [LabelledWindow(e.keyframes, e.later, flip and rng.random() < 0.5) for _, e in placed]

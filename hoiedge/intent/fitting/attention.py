@@ -97,7 +97,7 @@ def _focus(example: AttentionSample) -> str | None:
 
 def _distances(sight: SightLines) -> Floats:
     distances = np.linalg.norm(sight.places - sight.points, axis=1)
-    return np.where(np.isnan(distances), np.inf, distances)
+    return np.asarray(np.where(np.isnan(distances), np.inf, distances))
 
 
 def fit_attention(
