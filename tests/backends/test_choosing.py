@@ -131,7 +131,7 @@ def test_cuda_that_is_listed_but_falls_to_the_cpu_is_an_error(monkeypatch, capsy
 
 def test_a_gpu_raises_the_detectors_rate(starter):
     cpu, *gpus = (
-        Settings.resolve(starter.manifest, device, *[None] * 6).detector_rate
+        Settings.resolve(starter.manifest, device).detector_rate
         for device in ("cpu", "cuda", "tensorrt")
     )
     assert min(gpus) > cpu

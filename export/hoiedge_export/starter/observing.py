@@ -53,7 +53,7 @@ class Observer:
         assert manifest.detector and appearance
         self._detector = Detector.load(engines, manifest.detector)
         self._gaze, self.appearance = GazeModels.load(engines), appearance
-        self._settings = Settings.resolve(manifest, "cpu", None, None, None, None, None, None)
+        self._settings = Settings.resolve(manifest, "cpu")
         self.vocabulary: Vocabulary = appearance.vocabulary
 
     def keyframes(
