@@ -30,7 +30,7 @@ from hoiedge.relations.model import RelationModel
 from hoiedge.relations.objects import AppearanceModels
 from hoiedge.results import Result, Status
 from hoiedge.settings import Settings, detector_rate_on, sized
-from hoiedge.sources.examples import example_files, example_frames
+from hoiedge.sources.examples import example_frames
 from hoiedge.sources.runner import WAIT, Runner
 from hoiedge.sources.source import Source, Sources, Tracks, as_sources
 from hoiedge.stream import Models, Stream
@@ -94,7 +94,7 @@ class Pipeline:
                 f"{model} has random weights, which serve only for timing; export trained ones"
             )
         asked, named = checked_activities(activities), checked_objects(objects, self.bundle)
-        examples = {phrase: example_files(path) for phrase, path in asked.items() if path}
+        examples = {phrase: given.files for phrase, given in asked.items() if given}
         self.lexicon = with_phrases(self.bundle, asked, named)
         backend = share.engines.backend if share else open_backend(device, threads, manifest)
         settings = Settings.resolve(

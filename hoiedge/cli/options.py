@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from hoiedge.errors import UsageError
+from hoiedge.phrases.example_files import Examples, by_phrase
 
 Labels = Annotated[
     list[Path],
@@ -66,16 +67,12 @@ def parse_names(text: str | None) -> list[str]:
     return [name.strip() for name in (text or "").split(",") if name.strip()]
 
 
-def parse_activities(texts: Sequence[str] | None) -> dict[str, Path | None]:
+def parse_activities(texts: Sequence[str] | None) -> dict[str, Examples | None]:
     """Each is a phrase, perhaps with `=` and the path of its examples."""
-    activities: dict[str, Path | None] = {}
+    pairs = []
     for text in texts or ():
         phrase, sign, path = (part.strip() for part in text.partition("="))
         if sign and not path:
             raise UsageError(f"--activity {text!r} has no path of examples after its =")
-        examples = Path(path).expanduser() if path else None
-        if activities.setdefault(phrase, examples) != examples:
-            raise UsageError(
-                f"--activity {phrase!r} is given twice; put its examples in one folder"
-            )
-    return activities
+        pairs.append((phrase, path))
+    return by_phrase(pairs)

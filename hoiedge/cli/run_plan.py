@@ -11,7 +11,6 @@ from hoiedge.cli.options import parse_activities, parse_horizons, parse_size
 from hoiedge.errors import InputError, UsageError
 from hoiedge.outputs.targets import Targets
 from hoiedge.pipeline import Pipeline
-from hoiedge.sources.examples import example_files
 from hoiedge.sources.source import Source, as_sources
 from hoiedge.zones import read_zones
 
@@ -80,8 +79,8 @@ class Plan:
             for path in (one.address, one.tracks, one.intent, config, *one.zones, *one.certificate)
             if path
         ]
-        asked = (path for one in self._settings.values() for path in one["activities"].values())
-        inputs += [file for path in asked if path for file in example_files(path)]
+        asked = (given for one in self._settings.values() for given in one["activities"].values())
+        inputs += [file for examples in asked if examples for file in examples.files]
         self.targets.check(sources, inputs, live=any(source.address for source in sources))
         tracked = (replace(s, tracks=t.get("tracks")) for s, t in zip(sources, tables, strict=True))
         self.sources = as_sources(tracked, values["tracks"])

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import load_file, save
@@ -13,10 +12,11 @@ from hoiedge.core.arrays import Floats
 from hoiedge.core.labels import Vocabulary, tidy
 from hoiedge.errors import BundleError, UsageError
 from hoiedge.phrases.bank import of_person, of_thing, with_article
+from hoiedge.phrases.example_files import Examples, Given, by_phrase
 from hoiedge.phrases.text_encoder import embed_texts
 
 MAX_PHRASES = 1000
-Activities = Iterable[str] | Mapping[str, str | Path | None]
+Activities = Iterable[str] | Mapping[str, Given]
 
 
 @dataclass(frozen=True)
@@ -41,25 +41,10 @@ class Lexicon:
         return save({f"{k}:{name}": rows for k, by in kinds.items() for name, rows in by.items()})
 
 
-def checked_activities(activities: Activities | None) -> dict[str, Path | None]:
-    """Each phrase with single spaces, and the path of its examples."""
-    checked: dict[str, Path | None] = {}
-    for phrase in _listed(activities, "activities"):
-        words, path = (
-            _checked(phrase),
-            activities[phrase] if isinstance(activities, Mapping) else None,
-        )
-        if "=" in words or words.endswith("/"):
-            raise UsageError(
-                f"{words!r} seems to name examples; give them with a phrase, as in --activity "
-                '"sealing a box=examples/" or activities={"sealing a box": "examples/"}'
-            )
-        if not isinstance(path, str | Path | None):
-            raise UsageError(f"the examples of {words!r} must be one file or folder, not {path!r}")
-        examples = Path(path).expanduser() if path else None
-        if checked.setdefault(words, examples) != examples:
-            raise UsageError(f"{words!r} is given twice; put its examples in one folder")
-    return checked
+def checked_activities(activities: Activities | None) -> dict[str, Examples | None]:
+    """Each phrase with single spaces, and its examples."""
+    paths = activities if isinstance(activities, Mapping) else {}
+    return by_phrase((_activity(one), paths.get(one)) for one in _listed(activities, "activities"))
 
 
 def checked_objects(objects: Iterable[str] | None, bundle: Bundle) -> list[str]:
@@ -90,6 +75,16 @@ def _checked(phrase: str) -> str:
         raise UsageError(f"the phrase {words!r} has no words; write one like 'climbing a ladder'")
     if not words.isprintable():
         raise UsageError(f"the phrase {words!r} has a character that cannot be printed")
+    return words
+
+
+def _activity(phrase: str) -> str:
+    words = _checked(phrase)
+    if "=" in words or words.endswith("/"):
+        raise UsageError(
+            f"{words!r} seems to name examples; give them with a phrase, as in --activity "
+            '"sealing a box=examples/" or activities={"sealing a box": "examples/"}'
+        )
     return words
 
 
