@@ -46,11 +46,12 @@ class DetectedTracks:
             self._detector, self._candidates, settings.skip_when_static, settings.tiled
         )
 
-    def step(self, seen: Observation) -> Work[Observation]:
+    def step(self, seen: Observation, ready: Detections | None = None) -> Work[Observation]:
+        """`ready` are the frame's detections, if they were made ahead of its turn."""
         tracker, due = self.tracker, self._schedule.detection_due()
         with self._stopwatch.lap("tracker"):
             tracker.advance(seen.image, seen.time, exact=due)
-        if due and (found := (yield from self._detections(seen))):
+        if due and (found := ready or (yield from self._detections(seen))):
             traits = yield from self._examined(seen, _people_in(found, self._detector.spec.high))
             with self._stopwatch.lap("association"):
                 tracker.correct(found, self._candidates, {-1 - id: t for id, t in traits.items()})
