@@ -8,7 +8,8 @@ from hoiedge.core.checks import check_added_ids, checked_entities, checked_time,
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.pixels import Pixels, checked_size, to_bgr
 from hoiedge.core.stage import Observation, Stage, Work, complete
-from hoiedge.detection.detector import Detector
+from hoiedge.detection.ahead import DetectionsAhead
+from hoiedge.detection.detector import Detections, Detector
 from hoiedge.errors import UsageError
 from hoiedge.events import EventTracker, OnEvent
 from hoiedge.gaze.arms import ArmJoining
@@ -114,6 +115,14 @@ class Stream:
         events, self._events = self._events, None
         return events or EventTracker()
 
+    def detections_ahead(self) -> DetectionsAhead | None:
+        """For such a caller too. None where earlier frames decide whether or how to detect."""
+        models, settings = self._models, self.settings
+        if not models.detector or settings.skip_when_static or settings.tiled:
+            return None
+        weak = models.appearance is not None
+        return DetectionsAhead(models.detector, weak, settings.detector_rate, self.stopwatch)
+
     def __enter__(self) -> "Stream":
         return self
 
@@ -148,8 +157,12 @@ class Stream:
         pixel_format: str = "bgr",
         captured: float | None = None,
         defer: bool = False,
+        ready: Detections | None = None,
     ) -> Work[Result]:
-        """As `push`, but it yields each request for an engine, for the caller to run."""
+        """As `push`, but it yields each request for an engine, for the caller to run.
+
+        `ready` is what `detections_ahead` made of this frame.
+        """
         size = checked_size(frame, pixel_format)
         time = checked_time(time, self.schedule.time)
         given = self._checked(entities)
@@ -169,7 +182,10 @@ class Stream:
         if detects and self._change.is_cut(image, time):
             self._begin_shot()
             restart, keyframe = True, self.schedule.advance(size, time, defer=False)
-        seen = yield from tracks.step(Observation(image, time, keyframe))
+        seen = Observation(image, time, keyframe)
+        seen = yield from (
+            tracks.step(seen, ready) if isinstance(tracks, DetectedTracks) else tracks.step(seen)
+        )
         if self.settings.add_tracks:
             seen = self._added.join(seen, given)
         for stage in self._stages:

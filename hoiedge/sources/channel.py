@@ -12,6 +12,8 @@ from typing import NamedTuple
 
 from hoiedge.core.engine import REPEATABLE
 from hoiedge.core.pixels import Frame
+from hoiedge.core.stage import complete
+from hoiedge.detection.detector import Detections
 from hoiedge.errors import InputError
 from hoiedge.results import Entity, Result, Status
 from hoiedge.sources.camera import Camera
@@ -30,7 +32,8 @@ class Begun(NamedTuple):
 class Channel:
     """With `wake`, the stream runs in a thread of its own, which sets `wake` after each frame.
 
-    Everything else, the events' callbacks included, stays on the caller's thread.
+    A second one detects on a file's later frames meanwhile. Everything else, the events' callbacks
+    included, stays on the caller's thread.
     """
 
     def __init__(
@@ -48,7 +51,10 @@ class Channel:
         assert not isinstance(source.tracks, str | Path)
         self._tracks, self._feed, self._stream, self._wake = source.tracks, feed, stream, wake
         stream.warns_if_nobody = False  # the tracks have been checked as a whole
-        self._worker = wake and ThreadPoolExecutor(1, "hoiedge-stream")
+        self._worker = ThreadPoolExecutor(1, "hoiedge-stream") if wake else None
+        self._scout = ThreadPoolExecutor(1, "hoiedge-detect") if wake else None
+        detects = not source.tracks or stream.settings.add_tracks
+        self._ahead = stream.detections_ahead() if self.is_file and detects else None
         self._events, self._meter = stream.detach_events(), Meter(stream)
         self._queue: deque[Begun | Status] = deque()
         self._last: Frame | None = None
@@ -70,18 +76,19 @@ class Channel:
         with ExitStack() as stack:
             stack.enter_context(closing(self._events))
             stack.enter_context(closing(self._feed))
-            if self._worker:
-                self._worker.shutdown(cancel_futures=True)
+            for pool in filter(None, (self._scout, self._worker)):
+                stack.callback(pool.shutdown)
+                pool.shutdown(wait=False, cancel_futures=True)
 
-    def begin(self, hurried: bool, sharers: int) -> None:
-        """Take what there is room for. Only a file in a thread runs ahead by more than a frame."""
-        while self._has_room(sharers):
-            try:
-                if (item := self._take()) is None:
-                    return
-                self._queue.append(self._begun(item, hurried) if isinstance(item, Frame) else item)
-            except InputError as error:
-                self._queue.append(Status("failed", str(error)))
+    def begin(self, hurried: bool) -> bool:
+        """Take an item, if there is one and room for it. Only a file in a thread runs ahead."""
+        try:
+            if not self._has_room() or (item := self._take()) is None:
+                return False
+            self._queue.append(self._begun(item, hurried) if isinstance(item, Frame) else item)
+        except InputError as error:
+            self._queue.append(Status("failed", str(error)))
+        return True
 
     def next(self) -> Begun | Status | None:
         """The oldest item. A file's is given even if unfinished, to keep files in a fixed order."""
@@ -100,12 +107,12 @@ class Channel:
             self._events.close()
         return result if frame.captured is None else self._meter.measured(result, frame.index)
 
-    def _has_room(self, sharers: int) -> bool:
+    def _has_room(self) -> bool:
         if not self._queue:
             return True
         if not (self._worker and self.is_file and isinstance(last := self._queue[-1], Begun)):
             return False
-        return len(self._queue) < frames_ahead(last.frame, sharers)
+        return len(self._queue) < frames_ahead(last.frame)
 
     def _take(self) -> Frame | Status | None:
         """The feed's next item. At its end, tracks that never met it raise `InputError`."""
@@ -120,7 +127,13 @@ class Channel:
         entities = self._tracks.at(frame) if self._tracks else None
         live, self.taken = frame.captured is not None, monotonic()
         self.deferred = live and hurried and self._stream.schedule.can_defer(self._meter.offered)
-        return Begun(frame, self._start(partial(self._push, frame, entities, self.deferred)))
+        push = partial(self._push, frame, entities, self.deferred, self._detect_ahead(frame))
+        return Begun(frame, self._start(push))
+
+    def _detect_ahead(self, frame: Frame) -> Future[Detections] | None:
+        if self._scout and self._ahead and (work := self._ahead.work(frame.pixels, frame.time)):
+            return self._scout.submit(complete, work)
+        return None
 
     def _start(self, push: Callable[[], Result]) -> Future[Result]:
         if self._worker and (wake := self._wake):
@@ -131,7 +144,13 @@ class Channel:
             future.set_result(push())
         return future
 
-    def _push(self, frame: Frame, entities: Sequence[Entity] | None, defer: bool) -> Result:
+    def _push(
+        self,
+        frame: Frame,
+        entities: Sequence[Entity] | None,
+        defer: bool,
+        ahead: Future[Detections] | None,
+    ) -> Result:
         stream, schedule = self._stream, self._stream.schedule
         if frame.standalone:
             stream.reset()
@@ -141,7 +160,8 @@ class Channel:
             if 1 < self._frames <= (2 if frame.captured is None else 4):
                 schedule.note_period(frame.time - schedule.time)
         if frame.captured is None:
-            return stream.push(frame.pixels, frame.time, entities)
+            ready = ahead.result() if ahead else None
+            return complete(stream.work(frame.pixels, frame.time, entities, ready=ready))
         if self._worker:
             REPEATABLE.set(False)
         start, before = monotonic(), schedule.detections_due

@@ -11,7 +11,7 @@ _BYTES_AHEAD = 48 << 20
 _FRAMES_AHEAD = 16
 
 
-def frames_ahead(frame: Frame, sharers: int) -> int:
+def frames_ahead(frame: Frame, sharers: int = 1) -> int:
     """How many such frames a queue may hold."""
     return min(_FRAMES_AHEAD, 1 + _BYTES_AHEAD // sharers // math.prod(frame.pixels.shape))
 

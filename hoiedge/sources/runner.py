@@ -132,12 +132,13 @@ class Runner:
         """Returns whether any source had anything."""
         start, busy = monotonic(), False
         channels = sorted(self._channels, key=lambda c: (c.is_file, c.served))
-        for channel in channels if self._overlap else ():  # all are at work before any is awaited
-            channel.begin(self._is_hurried(channel, start), self._share)
+        filling = channels if self._overlap else []  # all are at work before any is awaited
+        while filling:
+            filling = [c for c in filling if c.begin(self._is_hurried(c, start))]
         for channel in channels:
             if self._stopping:
                 break
-            channel.begin(self._is_hurried(channel, start), self._share)
+            channel.begin(self._is_hurried(channel, start))
             if isinstance(item := channel.next(), Begun):
                 channel.seen = True
                 self._change(channel, Status("running"))

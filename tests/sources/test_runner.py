@@ -3,7 +3,7 @@
 import threading
 import time
 from dataclasses import replace
-from itertools import pairwise
+from itertools import count, pairwise
 
 import cv2
 import numpy as np
@@ -12,6 +12,8 @@ import pytest
 from hoiedge import Event, InputError, Pipeline, Source
 from hoiedge.bundles.manifest import DetectorSpec, Resize
 from hoiedge.detection.detector import Detections
+from hoiedge.errors import DeviceError
+from hoiedge.sources.recorded import read_frames
 from tests.sources.servers import Riding, Watcher, motion_jpeg, pictures, until, web_server
 from tests.support import texture, write_video
 
@@ -111,6 +113,47 @@ def test_files_go_on_while_anothers_engine_runs(detecting, tmp_path, monkeypatch
     monkeypatch.setattr(pipeline.models.detector, "finish", meet)
     clip = write_video(tmp_path / "a.mp4", pictures(3))
     assert len(list(pipeline.frames([clip] * 3))) == 9
+
+
+@pytest.fixture
+def foreseeing(detecting):
+    """With every detection due made, and on whole pictures, as on a GPU with a rate given."""
+    pipeline = detecting()
+    pipeline.settings = replace(pipeline.settings, skip_when_static=False, tiled=False)
+    return pipeline
+
+
+def test_detections_made_ahead_are_those_made_in_turn(foreseeing, tmp_path, monkeypatch):
+    rng, detector, threads = np.random.default_rng(0), foreseeing.models.detector, []
+    first, second = texture(rng, 180, 320), texture(rng, 180, 320)
+    images = [np.roll(first if n < 12 else second, n, 1) for n in range(25)]
+    clip, finish = write_video(tmp_path / "a.mp4", images), detector.finish
+    monkeypatch.setattr(
+        detector, "finish", lambda *a: threads.append(threading.current_thread()) or finish(*a)
+    )
+    found = [result.to_dict() for _, result in foreseeing.frames(clip)]
+    ahead, made = sum("detect" in thread.name for thread in threads), len(threads)
+    stream = foreseeing.stream(str(clip))
+    assert found == [stream.push(f.image, f.time).to_dict() for f in read_frames(clip)]
+    # The cut's falls outside the rate, so it cannot be foreseen.
+    assert (ahead, made) == (5 * (foreseeing.device != "cpu"), 6)
+    assert list(foreseeing.run(clip, Riding())) and len(threads) == 2 * made
+
+
+@pytest.mark.parametrize("detecting", ["cuda"], indirect=True)
+def test_a_detector_that_fails_ahead_fails_at_its_frame(foreseeing, tmp_path, monkeypatch):
+    detector, before, frames = foreseeing.models.detector, threading.active_count(), []
+    finish, calls = detector.finish, count()
+
+    def fail_the_third(*arguments):
+        if next(calls) == 2:
+            raise DeviceError("lost")
+        return finish(*arguments)
+
+    monkeypatch.setattr(detector, "finish", fail_the_third)
+    with pytest.raises(DeviceError, match="lost"):
+        frames.extend(foreseeing.frames(write_video(tmp_path / "a.mp4", pictures(40))))
+    assert len(frames) == 10 and threading.active_count() <= before
 
 
 def test_a_failed_source_is_raised_once_the_others_have_ended(detecting, tmp_path):
