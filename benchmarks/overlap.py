@@ -1,88 +1,50 @@
 """Four 720p files at once: on a SIMULATED GPU, and on the CPU.
 
-python -m benchmarks.overlap gpu
+python -m benchmarks.overlap gpu [--against CHECKOUT]
 python -m benchmarks.overlap cpu
 
-The simulated engines wait 10 ms a call plus 2 ms an item without the GIL, and then give what the
-CPU's engines gave in an earlier pass. That shows what our own code allows, not what any GPU does.
+The simulation, of waiting.py, shows what our own code allows, not what any GPU does. CHECKOUT holds
+release 0.1.0 with its .venv, which then runs the same simulation in alternate rounds.
 """
 
-import sys
-import threading
+import argparse
+import subprocess
 import time
-import zlib
 from collections import Counter
-from contextlib import closing
-from itertools import islice
+from pathlib import Path
+from statistics import median
+from threading import Lock
 from unittest.mock import patch
 
 import cv2
-import numpy as np
 import onnx
 
+from benchmarks import waiting
 from benchmarks.report import DATA, Report
+from benchmarks.waiting import FILES, FRAMES, SimulatedGpu, rehearsed, timed
 from hoiedge import Pipeline
 from hoiedge.backends.batching import batching
-from hoiedge.backends.onnx_runtime import CpuEngine
 from hoiedge.backends.signature import Signature
 
-CLIP, FILES, FRAMES = DATA / "clips/pour_coffee_hold_cup.mp4", 4, 120
-CALL, ITEM = 0.010, 0.002
+CLIP, ROUNDS = DATA / "clips/pour_coffee_hold_cup.mp4", 5
 
 
-class WaitingEngine:
-    def __init__(self, gpu, path, graph):
-        self._gpu, self._cpu = gpu, CpuEngine(path)
-        self.inputs, self.outputs = self._cpu.inputs, self._cpu.outputs
-        self.turn = threading.Lock()
-        self.by_item = False
-        self._known = {}
-
-    def run(self, offered):
-        inputs = {name: np.array(offered[name]) for name in self.inputs}  # as for an upload
-        count = len(inputs[self.inputs[0]]) if self.by_item else 1
-        if self._gpu.waits:
-            with self._gpu.queue or self.turn:
-                self._gpu.calls += 1
-                self._gpu.seconds += CALL + ITEM * count
-                time.sleep(CALL + ITEM * count)
-        if not self.by_item:
-            return {name: values.copy() for name, values in self._recall(inputs).items()}
-        items = [self._recall({n: v[k : k + 1] for n, v in inputs.items()}) for k in range(count)]
-        return {name: np.concatenate([item[name] for item in items]) for name in self.outputs}
-
-    def _recall(self, inputs):
-        key = tuple(zlib.crc32(v.ravel()[:: 1 + v.size // 9973].tobytes()) for v in inputs.values())
-        if key not in self._known:
-            assert not self._gpu.waits, "the files gave other inputs together than one gave alone"
-            self._known[key] = self._cpu.run(inputs)
-        return self._known[key]
-
-
-class SimulatedGpu:
-    device, description = "tensorrt", "a simulation"
-
-    def __init__(self):
-        self.waits, self.calls, self.seconds = False, 0, 0.0
-        self.queue = None
-        """A lock that all engines share, or None for each to have its own."""
-
+class BatchingGpu(SimulatedGpu):
     def load(self, path, graph):
-        path = path.with_name(next(v.file for v in graph.variants if "cpu" in v.devices))
-        engine = WaitingEngine(self, path, graph)
+        engine = super().load(path, graph)
         signature = Signature.of(path.name, onnx.load(path), graph)
         shared = batching(engine, graph, (signature.inputs | signature.outputs).values())
         engine.by_item = shared is not engine
         return shared
 
 
-def timed(pipeline, files, frames=FRAMES):
-    """Frames a second in all, and the first file's lines."""
-    start = time.perf_counter()
-    with closing(pipeline.frames([CLIP] * files)) as results:
-        found = [result for _, result in islice(results, files * frames)]
-    rate = len(found) / (time.perf_counter() - start)
-    return rate, [result.to_dict() for result in found[::files]]
+def compare(report, ours, name, theirs, least):
+    """Each side is a function that gives the frames a second of one run."""
+    rounds = [(ours(), theirs()) for _ in range(ROUNDS)]
+    for label, rates in zip(("together", name), zip(*rounds, strict=True), strict=True):
+        spread = f"{min(rates):.0f} to {max(rates):.0f}"
+        report.note(f"{label}: frames a second", median(rates), spread)
+    report.at_least("  together is times as fast", median(a / b for a, b in rounds), least)
 
 
 def cpu_time_by_stage(report, pipeline):
@@ -97,7 +59,7 @@ def cpu_time_by_stage(report, pipeline):
     ):
         cv2.setNumThreads(1)
         process, thread = time.process_time(), time.thread_time()
-        timed(pipeline, 1)
+        timed(pipeline, CLIP, 1)
         process, thread = time.process_time() - process, time.thread_time() - thread
     seconds = Counter(streams[0].stopwatch.seconds)
     seconds.update({"other": thread - seconds.total(), "decoding and colour": process - thread})
@@ -105,21 +67,33 @@ def cpu_time_by_stage(report, pipeline):
         report.note(f"CPU ms a frame: {stage}", 1000 * spent / FRAMES)
 
 
-def simulate(report):
-    gpu = SimulatedGpu()
-    with patch("hoiedge.pipeline.open_backend", lambda *_: gpu):
-        pipeline = Pipeline(detector_rate=10)
-    alone = timed(pipeline, 1, FRAMES + 20)[1][:FRAMES]  # past all that may be begun ahead
-    gpu.waits = True
+def against_release(report, pipeline, checkout):
+    command, pipe = [checkout / ".venv/bin/python", "-I", waiting.__file__, CLIP], subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as release:
+
+        def theirs():
+            print(file=release.stdin, flush=True)
+            return float(release.stdout.readline())
+
+        theirs()  # which waits for its rehearsal
+        compare(report, lambda: timed(pipeline, CLIP, FILES)[0], "the release", theirs, 1.6)
+
+
+def simulate(report, checkout):
+    pipeline, alone = rehearsed(gpu := BatchingGpu(), CLIP)
+    if checkout:
+        against_release(report, pipeline, checkout)
+    gpu.calls = 0
     with patch.object(pipeline, "device", "cpu"):
-        serial = timed(pipeline, FILES)[0]
+        serial = timed(pipeline, CLIP, FILES)[0]
     report.note("in turns on one thread: frames a second", serial)
     report.note("  engine calls per second of video", gpu.calls / (FILES * FRAMES / 30))
-    rate, lines = timed(pipeline, FILES)
-    report.at_least("overlapped: times as fast", rate / serial, 1.6)
-    report.at_least("  results are those of one file alone", lines == alone, 1)
-    gpu.queue, gpu.seconds = threading.Lock(), 0
-    rate = timed(pipeline, FILES)[0]
+    rate, files = timed(pipeline, CLIP, FILES)
+    report.note("overlapped: times as fast", rate / serial)
+    lines = [[result.to_dict() for result in own] for own in (alone, *files)]
+    report.at_least("  files that give what one gives alone", lines[1:].count(lines[0]), FILES)
+    gpu.queue, gpu.seconds = Lock(), 0
+    rate = timed(pipeline, CLIP, FILES)[0]
     report.note("overlapped, if only one engine can run at a time: times as fast", rate / serial)
     report.note("  share of the time that one does", gpu.seconds * rate / (FILES * FRAMES))
     cpu_time_by_stage(report, pipeline)
@@ -127,15 +101,20 @@ def simulate(report):
 
 def on_the_cpu(report):
     pipeline = Pipeline(device="cpu")
-    timed(pipeline, 1, 10)
-    apart = FILES / sum(1 / timed(pipeline, 1)[0] for _ in range(FILES))
-    report.note("one after another: frames a second", apart)
-    report.at_least("together: times as fast", timed(pipeline, FILES)[0] / apart, 1)
+    timed(pipeline, CLIP, 1)
+
+    def apart():
+        return FILES / sum(1 / timed(pipeline, CLIP, 1)[0] for _ in range(FILES))
+
+    compare(report, lambda: timed(pipeline, CLIP, FILES)[0], "one after another", apart, 1)
 
 
 def main():
-    report = Report()
-    {"gpu": simulate, "cpu": on_the_cpu}[sys.argv[1]](report)
+    parser = argparse.ArgumentParser(usage=__doc__)
+    parser.add_argument("device", choices=["gpu", "cpu"])
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT")
+    options, report = parser.parse_args(), Report()
+    simulate(report, options.against) if options.device == "gpu" else on_the_cpu(report)
     report.finish()
 
 
