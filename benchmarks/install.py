@@ -1,6 +1,6 @@
 """Every way to install, and how soon an installation answers.
 
-python -m benchmarks.install matrix FOLDER --oldest python3.10 --newest python3.13
+python -m benchmarks.install matrix FOLDER --oldest python3.10 --newest python3.14
 python -m benchmarks.install start FOLDER/git
 python -m benchmarks.install resolve FOLDER
 python -m benchmarks.install jetpack FOLDER --oldest python3.10
@@ -173,7 +173,7 @@ def main():
     parser.add_argument("job", choices=["matrix", "start", "resolve", "jetpack"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--oldest", default="python3.10")
-    parser.add_argument("--newest", default="python3.13")
+    parser.add_argument("--newest", default="python3.14")
     options, report = parser.parse_args(), Report()
     if options.job == "matrix":
         matrix(report, options.folder.resolve(), options.oldest, options.newest)

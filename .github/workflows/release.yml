@@ -32,7 +32,7 @@ jobs:
     runs-on: ${{ matrix.runner }}
     steps:
       - uses: actions/checkout@v4
-      - run: pipx run 'cibuildwheel>=3,<4' --archs ${{ matrix.arch }} --output-dir dist
+      - run: pipx run 'cibuildwheel>=4,<5' --archs ${{ matrix.arch }} --output-dir dist
       - uses: actions/upload-artifact@v4
         with:
           name: wheel-${{ matrix.arch }}
