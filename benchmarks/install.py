@@ -82,10 +82,10 @@ def matrix(report, folder, oldest, newest):
 
 def resolve(report, folder):
     uv = install(sys.executable, folder / "resolver", "uv") / "bin/uv"
-    # JetPack 6 and 7, then Ubuntu 22.04 and 24.04.
-    systems = [("3.10", "manylinux_2_35"), ("3.12", "manylinux_2_39")]
+    # JetPack 6 and 7, or Ubuntu 22.04 and 24.04; then the newest Python, which no JetPack has.
+    systems = [("3.10", "manylinux_2_35"), ("3.12", "manylinux_2_39"), ("3.14", "manylinux_2_39")]
     for machine, extras in [("aarch64", "jetson"), *(("x86_64", r) for r in RTX_RECIPES)]:
-        for python, libc in systems:
+        for python, libc in systems[:2] if extras == "jetson" else systems:
             command = [
                 uv,
                 "pip",
