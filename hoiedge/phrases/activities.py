@@ -44,7 +44,7 @@ class ActivityModel:
             )
 
         if margin() < least:  # a name like "step 3": the bank's best descriptions stand in
-            logits = self._rivals @ np.append(example, 1)
+            logits = self._rivals @ np.append(example, np.float64(1))
             row = np.average(self._rivals, 0, np.exp(logits - logits.max()))
             counted = bank.activities @ bank.activities[logits.argmax()] < bank.synonym
             row[-1] += least - margin()
