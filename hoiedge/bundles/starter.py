@@ -29,8 +29,12 @@ def open_model(model: str | Path) -> Bundle:
     return Bundle.open(Path(model))
 
 
+def starter_folder() -> Path:
+    return cache_folder() / f"starter-{sha256(TEMPLATE / MANIFEST)[:16]}"
+
+
 def starter_bundle() -> Bundle:
-    folder = cache_folder() / f"starter-{sha256(TEMPLATE / MANIFEST)[:16]}"
+    folder = starter_folder()
     return Bundle.open(cached_bundle(folder, "preparing the starter model", export_starter))
 
 

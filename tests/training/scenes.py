@@ -69,16 +69,20 @@ def write_split(path, clips, seconds, seed):
 class _Pupils(torch.nn.Module):
     """A cone from the head, to the side of it that is brighter."""
 
+    def __init__(self, sharpness):
+        super().__init__()
+        self.sharpness = sharpness
+
     def forward(self, head_views):
         side = (head_views[:, :, 112:] - head_views[:, :, :112]).mean((1, 2, 3)).sign()
         x, y = torch.arange(64.0) - 31.5, torch.arange(64.0)[:, None] - 15.5
-        return (side[:, None, None] * x / (x * x + y * y).sqrt() * 4).exp()
+        return (side[:, None, None] * x / (x * x + y * y).sqrt() * self.sharpness).exp()
 
 
-def write_base(folder):
+def write_base(folder, sharpness=4):
     """A bundle with only a gaze graph to give."""
     graph = trace(
-        _Pupils(),
+        _Pupils(sharpness),
         {"head_views": (torch.rand(2, 224, 224, 3), ["people"])},
         {"heatmaps": ["people"]},
     )

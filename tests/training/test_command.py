@@ -20,6 +20,7 @@ from hoiedge_export.training.start import new_model
 from hoiedge_export.training.windows import examples_of, run_windows
 from tests.datasets.samples import genome_object, write_genome
 from tests.support import data, read_lines, texture, write_lines, write_video
+from tests.training.scenes import write_base
 from tests.training.tools import cached, tiny, train
 
 
@@ -166,6 +167,31 @@ def test_a_run_is_not_resumed_with_other_labels_or_settings(scenes, tmp_path):
     _one_clip(scenes, labels, lambda name: name.replace("watch", "left_of"))
     with pytest.raises(UsageError, match="differs in: seed, flip, labels,"):
         train(*arguments, "--seed", 1)
+
+
+@pytest.mark.usefixtures("without_export")
+def test_only_the_starters_gaze_may_change_during_a_run(scenes, tmp_path, monkeypatch, caplog):
+    labels = _one_clip(scenes, tmp_path / "labels.jsonl")
+    first, second = scenes / "base", write_base(tmp_path / "base", sharpness=2)
+
+    def go(output, base, starter):
+        monkeypatch.setattr("hoiedge_export.training.job.starter_folder", lambda: starter)
+        train(labels, "--output", tmp_path / output, *tiny(scenes), "--epochs", 1, "--base", base)
+
+    go("own", first, starter=second)
+    with pytest.raises(UsageError, match="differs in: gaze model;"):
+        go("own", second, starter=second)
+    go("default", first, starter=first)
+    with pytest.raises(UsageError, match="differs in: gaze model;"):
+        go("default", second, starter=first)
+    go("default", second, starter=second)
+    assert "begun with an earlier starter" in caplog.text
+
+    lines = read_lines(labels)
+    lines[0]["entities"][1]["box"][0] -= 1
+    write_lines(labels, lines)
+    with pytest.raises(UsageError, match="differs in: footage or boxes, gaze model;"):
+        go("default", first, starter=first)
 
 
 @pytest.mark.usefixtures("without_export")

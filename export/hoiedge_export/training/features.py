@@ -82,6 +82,19 @@ def _mirrored(entity: Entity, width: int) -> Entity:
     return replace(entity, box=(width - right, top, width - left, bottom), gaze=gaze)
 
 
+def footage(clip: Clip, moments: Sequence[Moment]) -> tuple[object, object]:
+    """What tells these keyframes from any others: their files' stamps, and their boxes."""
+    files = [moment.picture for moment in moments] if clip.source is None else [clip.source]
+    if clip.source and clip.source.is_dir():
+        files += sorted(clip.source.iterdir())
+    stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f]
+    boxes = [
+        (m.time, m.frame, [(e.id, e.label, e.box, e.head, e.hands) for e in m.entities])
+        for m in moments
+    ]
+    return stamps, boxes
+
+
 class FeatureCache:
     def __init__(
         self, backbone: Backbone, digest: str, gaze: Bundle | None, device: torch.device
@@ -123,14 +136,7 @@ class FeatureCache:
 
     def _plan(self, clip: Clip, rate: float, flip: bool) -> CachedClip:
         moments = clip.keyframes(rate)
-        files = [moment.picture for moment in moments] if clip.source is None else [clip.source]
-        if clip.source and clip.source.is_dir():
-            files += sorted(clip.source.iterdir())
-        stamps = [(f.name, f.stat().st_size, f.stat().st_mtime_ns) for f in files if f]
-        boxes = [
-            (m.time, m.frame, [(e.id, e.label, e.box, e.head, e.hands) for e in m.entities])
-            for m in moments
-        ]
+        stamps, boxes = footage(clip, moments)
         key = hashlib.sha256(repr((self._networks, rate, flip, stamps, boxes)).encode()).hexdigest()
         paths = (self.folder / key[:32] / f"{k}.safetensors" for k in range(len(moments)))
         return _in_runs(clip, list(zip(moments, paths, strict=True)), rate)

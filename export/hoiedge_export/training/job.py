@@ -10,6 +10,8 @@ from pathlib import Path
 
 import torch
 
+from hoiedge.bundles.bundle import Bundle
+from hoiedge.bundles.starter import starter_folder
 from hoiedge.core.files import sha256
 from hoiedge.core.pixels import Frame
 from hoiedge.errors import DeviceError, InputError, UsageError
@@ -24,10 +26,10 @@ from hoiedge_export.paper.backbone import Backbone
 from hoiedge_export.paper.config import Config
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.weights import Weights, load_backbone
-from hoiedge_export.training.features import CachedClip, FeatureCache
+from hoiedge_export.training.features import CachedClip, FeatureCache, footage
 from hoiedge_export.training.learning import Learner
 from hoiedge_export.training.recipe import Recipe, with_vocabularies
-from hoiedge_export.training.runs import FORMAT, INPUTS, Run, RunSettings
+from hoiedge_export.training.runs import FOOTAGE, FORMAT, GAZE, Run, RunSettings
 from hoiedge_export.training.start import EarlierModel, backbone_file, carry_over, new_model
 from hoiedge_export.training.windows import LabelledWindow, examples_of
 
@@ -71,26 +73,34 @@ class Training:
                 ", ".join(unreached),
             )
 
-        cache = FeatureCache(backbone, digest, base if recipe.gaze else None, device)
+        gaze = base if recipe.gaze else None
+        cache = FeatureCache(backbone, digest, gaze, device)
         faults, rate = Faults(self.skip_bad), recipe.keyframe_rate
         clips = cache.fill(self.training.clips, rate, recipe.flip, faults)
         held_out = cache.fill(self.validation.clips, rate, False, faults) if self.validation else []
         faults.report()
-        if recipe.gaze and not _has_gaze(clips):
+        run = Run.beside(self.target)
+        begun = run.begun()
+        # A later starter may find gaze where the one that began the run found none, or the reverse.
+        if recipe.gaze and not (begun.recipe.gaze if begun and begun.starter else _has_gaze(clips)):
             log.warning("no gaze was found in these clips, so the model will do without")
             recipe = replace(recipe, gaze=False)
         videos = {horizon: _videos(clips, recipe, horizon) for horizon in recipe.horizons}
         if empty := [horizon for horizon, own in videos.items() if not own]:
             raise _nothing_to_learn(empty[0])
 
-        run = Run.beside(self.target)
         digests = {
             "backbone": digest,
             "labels": _digest((m.time, sorted(m.triplets)) for m in self.training.moments),
-            INPUTS: _digest(k.path.parts[-2:] for c in clips for k in c.keyframes),
+            FOOTAGE: _digest(
+                _digest(footage(c.clip, [k.moment for k in c.keyframes])) for c in clips
+            ),
+            GAZE: _gaze_digest(gaze),
             "start": self.earlier.digest if self.earlier else "",
         }
-        run.begin(RunSettings(FORMAT, recipe, config, digests))
+        features = _digest(k.path.parts[-2:] for c in clips for k in c.keyframes)
+        starter = gaze is not None and gaze.folder == starter_folder()
+        run.begin(RunSettings(FORMAT, recipe, config, digests, starter), features)
         for horizon, own in videos.items():
             count = sum(map(len, own))
             log.info("training for %s on %s: %d windows", horizon_name(horizon), device, count)
@@ -157,6 +167,13 @@ def _nothing_to_learn(horizon: float) -> InputError:
 
 def _digest(items: Iterable[object]) -> str:
     return hashlib.sha256(repr(list(items)).encode()).hexdigest()
+
+
+def _gaze_digest(bundle: Bundle | None) -> str:
+    """Of its graphs' files alone, since a later format may add fields to the manifest."""
+    if not (bundle and (spec := bundle.manifest.gaze)):
+        return ""
+    return _digest(v.sha256 for role in spec.roles for v in bundle.graph(role).variants)
 
 
 def _videos(

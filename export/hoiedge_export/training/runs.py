@@ -18,9 +18,10 @@ from hoiedge_export.training.recipe import Recipe
 
 log = logging.getLogger("hoiedge.train")
 
-FORMAT = 2
-"""Format 1 has the same fields, but its runs were begun with an earlier starter's gaze model."""
-INPUTS = "footage, boxes or gaze"
+FORMAT = 3
+FOOTAGE, GAZE = "footage or boxes", "gaze model"
+_FEATURES = "footage, boxes or gaze"
+"""Formats 1 and 2 have this one digest, of the cached features' names, in place of those two."""
 
 
 class RunSettings(msgspec.Struct, frozen=True):
@@ -30,7 +31,9 @@ class RunSettings(msgspec.Struct, frozen=True):
     recipe: Recipe
     config: Config
     digests: dict[str, str]
-    """Of the backbone, the labels, the features and the weights that it started from."""
+    """Of the backbone, labels, footage, gaze model and the weights that it started from."""
+    starter: bool = False
+    """Whether its gaze model is the default one, which an upgrade may replace."""
 
     def differences(self, other: "RunSettings") -> list[str]:
         mine, theirs = (
@@ -64,20 +67,37 @@ class Run:
             raise InputError(f"{self._path} has format {settings.format}; upgrade hoiedge")
         return settings
 
-    def begin(self, settings: RunSettings) -> None:
-        """Checkpoints that are there already must be those of the same run."""
-        begun = self.exists() and any(self.folder.glob("*.pt"))
-        changed = settings.differences(self.settings()) if begun else []
-        if changed == [INPUTS] and settings.recipe.gaze and self.settings().format == 1:
+    def begun(self) -> RunSettings | None:
+        """The settings of the checkpoints that are there, if any are."""
+        return self.settings() if self.exists() and any(self.folder.glob("*.pt")) else None
+
+    def begin(self, settings: RunSettings, features: str) -> None:
+        """Checkpoints that are there already must be those of the same run.
+
+        `features` is the digest of the cached features' names.
+        """
+        if begun := self.begun():
+            digests = settings.digests | {_FEATURES: features}
+            self._check(begun, msgspec.structs.replace(settings, digests=digests))
+        self._write(self._path, settings)
+
+    def _check(self, begun: RunSettings, today: RunSettings) -> None:
+        changed = begun.differences(today)
+        if changed == [GAZE] and begun.starter and today.starter:
             log.warning(
-                "%s was begun by an earlier release, and goes on with today's gaze", self.folder
+                "%s was begun with an earlier starter, and goes on with today's gaze", self.folder
+            )
+        elif changed == [_FEATURES] and today.digests[GAZE]:
+            log.warning(
+                "%s was begun by an earlier release, with other gaze or other footage; "
+                "it goes on with today's gaze and footage",
+                self.folder,
             )
         elif changed:
             raise UsageError(
                 f"{self.folder} holds a run that differs in: {', '.join(changed)}; "
                 "delete that folder, or name another --output"
             )
-        self._write(self._path, settings)
 
     def checkpoint(self, horizon: float) -> Path:
         return self.folder / f"horizon_{horizon:g}.pt"
