@@ -28,6 +28,7 @@ def torch_device(request):
 
     if request.param == "cuda" and not torch.cuda.is_available():
         pytest.skip("PyTorch finds no GPU")
+    torch.backends.cudnn.allow_tf32 = False  # which has only FP16's digits
     return request.param
 
 

@@ -5,10 +5,13 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import onnx
 import pytest
 import torch
 
 import hoiedge
+from hoiedge.backends.signature import USUAL, Signature
+from hoiedge.backends.verify import probe
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.stage import complete
 from hoiedge.gaze.follower import Follower
@@ -17,7 +20,8 @@ from hoiedge_export.paper.config import VIDHOI
 from hoiedge_export.paper.export import export_paper
 from hoiedge_export.paper.reference import Reference
 from hoiedge_export.paper.weights import checkpoints, seeded
-from tests.backends.real_tensorrt import build_bundle
+from hoiedge_export.precision import to_fp16, to_int8
+from tests.backends.real_tensorrt import build_bundle, build_model
 from tests.paper.support import PARITY, GivenFeatures, keyframe_of, read_cases, visual_of
 
 pytestmark = pytest.mark.xdist_group("paper")
@@ -134,6 +138,14 @@ def test_gaze_parity_in_the_runtime(exported, name):
 
 
 @pytest.mark.builder
-def test_the_gaze_engine_builds(exported):
-    """tests/backends builds the other graphs, at a small width."""
-    assert build_bundle(exported.bundle, ["gaze"]) == {"fp32"}
+def test_the_gaze_engines_build(exported):
+    """tests/backends builds the other graphs, at a small width.
+
+    INT8 is calibrated on noise here, and unconditioned: a whole export of it takes minutes.
+    """
+    bundle, graph = exported.bundle, exported.bundle.graph("gaze")
+    exact = onnx.load(bundle.path(bundle.variant("gaze", "tensorrt", "fp32")))
+    sample = probe(Signature.of("gaze", exact, graph), USUAL)
+    assert build_bundle(bundle, ["gaze"]) == {"fp32"}
+    assert build_model(to_fp16(exact), graph)
+    assert build_model(to_int8(exact, [sample], symmetric=True), graph)
