@@ -54,7 +54,8 @@ def judge(report, name, venv, *options):
     files = [path for path in venv.rglob("*") if path.is_file() and not path.is_symlink()]
     report.at_most(f"{name}: MB", sum(path.stat().st_size for path in files) / 1e6, 600)
     with TemporaryDirectory() as cache:
-        command = (venv / "bin/hoiedge", "run", CLIP, "--output", "-", *options)
+        # At the default threshold, nothing is foretold in this clip.
+        command = (venv / "bin/hoiedge", "run", CLIP, "--threshold=0.1", "--output=-", *options)
         lines = call(*command, cwd=cache, env=os.environ | {"HOIEDGE_CACHE": cache}).splitlines()
     results = [json.loads(line) for line in lines]
     horizons = [i["horizon"] for result in results for i in result["interactions"]]
