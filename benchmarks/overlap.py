@@ -90,7 +90,7 @@ def simulate(report, checkout):
     report.note("  engine calls per second of video", gpu.calls / (FILES * FRAMES / 30))
     rate, files = timed(pipeline, CLIP, FILES)
     report.note("overlapped: times as fast", rate / serial)
-    lines = [[result.to_dict() for result in own] for own in (alone, *files)]
+    lines = [[result.to_dict() | {"source": ""} for result in own] for own in (alone, *files)]
     report.at_least("  files that give what one gives alone", lines[1:].count(lines[0]), FILES)
     gpu.queue, gpu.seconds = Lock(), 0
     rate = timed(pipeline, CLIP, FILES)[0]
