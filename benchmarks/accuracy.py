@@ -17,7 +17,9 @@ from hoiedge import Pipeline
 from hoiedge.backends.select import open_backend
 from hoiedge.results import SPATIAL_PREDICATES
 from hoiedge_export.starter.engine_cache import CachingBackend
-from hoiedge_export.starter.scenes import jhmdb, stanford40
+from hoiedge_export.starter.photos import PREDICATE_OF
+from hoiedge_export.starter.scenes import jhmdb, stanford40, vcoco
+from hoiedge_export.starter.weights import box_verbs
 
 
 def cached_pipeline(model, work, **settings):
@@ -72,6 +74,26 @@ def clip_scores(scenes, told):
     return named, impossible
 
 
+def everyday_scores(pipeline, scenes):
+    """Per verb: whether each of V-COCO's labels is told, and whether each telling is right."""
+    found, right, vocabulary = defaultdict(list), defaultdict(list), box_verbs().in_vcoco
+    for scene in scenes:
+        told = set()
+        for i in pipeline.stream().push(next(scene.frames()).image, 0).interactions:
+            rows = scene.row_of(i.subject), scene.row_of(i.object)
+            if (
+                rows[0] is not None
+                and not i.horizon
+                and (i.predicate, i.object.label) in vocabulary
+            ):
+                told.add((rows[0], i.predicate, rows[1]))
+                if (done := scene.verbs_between(i.subject, i.object)) is not None:
+                    right[i.predicate].append(i.predicate in done)
+        for a, verb, b in {(a, PREDICATE_OF[verb], b) for a, verb, b in scene.given.relations}:
+            found[verb].append((a, verb, b) in told)
+    return found, right
+
+
 def share(by_action):
     return np.mean([hit for hits in by_action.values() for hit in hits])
 
@@ -90,13 +112,16 @@ def main(
     clips = [clip for clip in clips if clip.action in scored]
     named, impossible = clip_scores(clips, list(map(tell, clips)))
     recall, precision = photo_scores(photos, list(map(tell, photos)))
-    for title, found, judge, target in (
+    everyday = everyday_scores(pipeline, vcoco(DATA, work, split))
+    for title, found, judge, *target in (
         ("photos: recall", recall, report.at_least, 0.78),
         ("photos: precision", precision, report.at_least, 0.9),
         ("video: the action is named", named, report.at_least, 0.55),
         ("video: something impossible", impossible, report.at_most, 0.05),
+        ("everyday verbs: recall", everyday[0], report.note),
+        ("everyday verbs: precision", everyday[1], report.note),
     ):
-        judge(f"{title}, of {sum(map(len, found.values()))}", share(found), target)
+        judge(f"{title}, of {sum(map(len, found.values()))}", share(found), *target)
         for action, hits in found.items() if per_action else ():
             report.note(f"  {action}, of {len(hits)}", np.mean(hits))
     report.finish()

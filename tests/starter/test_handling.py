@@ -61,6 +61,15 @@ def test_what_stays_in_the_hand_or_on_the_table_is_neither_picked_up_nor_put_dow
         assert not any(score(r, "pick_up") or score(r, "put_down") for r in play(pipeline, steps))
 
 
+def test_a_ball_that_bounces_past_a_hand_is_not_held_and_one_that_moves_with_it_is():
+    pipeline, places = Pipeline(device="cpu", threshold=0), [(255, 170), (255, 260)] * 3
+    carried, passing = (
+        score(play(pipeline, steps, label="sports_ball")[-1], "hold")
+        for steps in ([(p, p) for p in places], [(RAISED, p) for p in places])
+    )
+    assert passing < 0.3 and carried > 0.7
+
+
 def test_what_is_held_already_is_no_forecast():
     steps = GRASP[:9]
     assert score(play(Pipeline(device="cpu"), steps)[-1], "hold", 1)

@@ -16,7 +16,10 @@ from hoiedge_export.starter.dino import DINO, Dino
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_network import CROP
 from hoiedge_export.starter.photos import Line
+from hoiedge_export.starter.placement import train_placement
+from hoiedge_export.starter.reach_network import geometry
 from hoiedge_export.starter.siglip import SIGLIP
+from hoiedge_export.starter.slip import slips
 from hoiedge_export.starter.train_verbs import Recipe, batches_of, mean_ap, train_verbs
 from hoiedge_export.training.loop import Schedule
 from tests.support import texture
@@ -43,6 +46,38 @@ def test_the_verb_network_learns_a_rule_from_boxes(tmp_path):
     unseen = verbs.photos([Line(**photo(rng)) for _ in range(200)], 0)
     assert mean_ap(network, verbs, list(batches_of(unseen, 9))) > 0.9
     assert {name: len(rows) for name, rows in verbs.folded().items()} == {"hold": 2, "kick": 2}
+
+
+def test_placement_learns_where_each_class_is_however_rare(tmp_path):
+    rng, classes = np.random.default_rng(0), ["person", "hat", "shoe"]
+
+    def worn(name):
+        x, y = rng.uniform(0, 70), rng.uniform(-10, 20) + 260 * (name == "shoe")
+        boxes = [[0, 0, 100, 300], [x, y, x + 30, y + 30]]
+        return {"boxes": boxes, "labels": ["person", name], "relations": [[0, "wear", 1]]}
+
+    write_gzip(tmp_path / "hico_det/train.jsonl.gz", [worn("hat") for _ in range(1500)])
+    write_gzip(tmp_path / "vcoco/train.jsonl.gz", [worn("shoe") for _ in range(30)])
+    network = train_placement(tmp_path, classes)
+    boxes = torch.tensor([worn(name)["boxes"] for name in ["hat", "shoe"] * 20]).float()
+    assert network(*boxes.unbind(1))[:, 1:].argmax(1).tolist() == [0, 1] * 20
+
+
+def test_a_slip_is_the_same_wherever_and_however_large_and_whichever_hand_is_which():
+    rng = np.random.default_rng(0)
+    corners, hands = rng.uniform(0, 300, (200, 2, 2)), rng.uniform(0, 300, (200, 2, 2, 2))
+
+    def slip(scale=1, shift=0, order=(0, 1), hands=hands):
+        boxes = np.concatenate([corners, corners + 20], 2) * scale + shift
+        seen = np.concatenate([hands * scale + shift, np.ones((200, 2, 2, 1))], 3)
+        seen[:, 0] = seen[:, 0, order]
+        parts = boxes, boxes * 0, seen, np.full((200, 2), 50 * scale), np.zeros(2)
+        return slips(geometry(*(torch.tensor(part).float() for part in parts)))
+
+    assert slip().mean() > 1
+    torch.testing.assert_close(slip(3, 500, (1, 0)), slip(), atol=1e-3, rtol=0)
+    gripping = np.stack([corners + 15, hands[:, :, 1] + 1000], 2)
+    assert slip(hands=gripping).max() < 1e-3
 
 
 def test_our_dino_is_the_one_in_transformers():

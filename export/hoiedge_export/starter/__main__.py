@@ -20,18 +20,17 @@ from hoiedge_export.starter.appearance import Phrases
 from hoiedge_export.starter.cad120 import Kitchen, read_videos
 from hoiedge_export.starter.engine_cache import CachingBackend
 from hoiedge_export.starter.fuse import fit_all
-from hoiedge_export.starter.minimise import logistic
-from hoiedge_export.starter.observing import Observer
 from hoiedge_export.starter.people import People
 from hoiedge_export.starter.person_graph import PersonGraph, quantised
 from hoiedge_export.starter.person_network import CROP
+from hoiedge_export.starter.placement import train_placement
 from hoiedge_export.starter.scenes import vcoco
 from hoiedge_export.starter.siglip import TEXT
+from hoiedge_export.starter.slip import fit_slip
 from hoiedge_export.starter.train_bank import fit_bank, sightings
 from hoiedge_export.starter.train_contact import train_contact
 from hoiedge_export.starter.train_general import train_general
 from hoiedge_export.starter.train_reid import described, fit_reid
-from hoiedge_export.starter.train_watch_blend import watch_examples
 from hoiedge_export.training.loop import Schedule
 
 app = typer.Typer(no_args_is_help=True, add_completion=False)
@@ -103,8 +102,9 @@ def gaze_examples(data: Path, work: Path, network: PersonNetwork) -> train_gaze.
 
 @app.command()
 def reach(data: Data) -> None:
-    """Train the anticipation network on cad120/."""
+    """Train the anticipation network on cad120/, and fit how much a slip counts against a hold."""
     kitchen = Kitchen(read_videos(data / "cad120" / "videos.jsonl.gz"))
+    weights.save("slip", fit_slip(kitchen))
     weights.save("reach", train_reach.train_reach(kitchen))
 
 
@@ -112,6 +112,12 @@ def reach(data: Data) -> None:
 def contact(data: Data) -> None:
     """Train the contact network on vcoco/'s poses."""
     weights.save("contact", train_contact(data))
+
+
+@app.command()
+def placement(data: Data) -> None:
+    """Train the network that guesses a class from a box, on hico_det/ and vcoco/."""
+    weights.save("placement", train_placement(data, weights.box_verbs().classes))
 
 
 @app.command()
@@ -128,14 +134,6 @@ def fuse(data: Data, work: Work = _WORK) -> None:
     """Fit all that reads the encoder, on what the packed model sees of the training splits."""
     for name, module in fit_all(data, work).items():
         weights.save(name, module)
-
-
-@app.command()
-def watch(data: Data, work: Work = _WORK) -> None:
-    """Fit how far `watch` follows the gaze, on gaze/, after `fuse`."""
-    graphs = weights.identifier(), weights.spatial()
-    examples = watch_examples(Observer(starter_bundle(), work), *graphs, data / "gaze")
-    weights.save("watch_blend", logistic(*examples))
 
 
 @app.command()

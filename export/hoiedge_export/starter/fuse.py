@@ -5,6 +5,7 @@ were fitted without its fold, and the later weights learn how far to trust them 
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from rich.console import Console
@@ -20,7 +21,7 @@ from hoiedge_export.starter.scenes import FOLDS, Scene, jhmdb, stanford40, vcoco
 from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
 from hoiedge_export.starter.train_fusion import Rows, fit_fusion, fit_smoothing, rows_of
 from hoiedge_export.starter.train_identity import (
-    Detection,
+    Detections,
     fit_identity,
     identity_cues,
     labelled_detections,
@@ -35,7 +36,10 @@ def fit_all(data: Path, work: Path) -> dict[str, nn.Module]:
         weights.phrases(),
     )
     clips, photos = jhmdb(data, work, "train"), stanford40(data, work, "train")
-    actors, detections = first_pass(observer, [*clips, *photos])
+    # A photo without labelled pairs teaches only the probes, which need no detector.
+    others = [replace(photo, embedded_only=True) for photo in photos if not photo.labels]
+    photos = [photo for photo in photos if photo.labels]
+    actors, detections = first_pass(observer, [*clips, *photos, *others])
     probes = [fit_probes([a for a in actors if a.fold != fold], words) for fold in range(FOLDS)]
     unfitted = identifiers(probes, IdentityWeights(len(verbs.classes)))
     identity = fit_identity([identity_cues(found, unfitted[found.fold]) for found in detections])
@@ -51,12 +55,12 @@ def fit_all(data: Path, work: Path) -> dict[str, nn.Module]:
 
 
 def identifiers(probes: Sequence[Probes], identity: IdentityWeights) -> list[Identifier]:
-    fixed = weights.box_verbs(), weights.contact(), weights.phrases()
+    fixed = weights.box_verbs(), weights.contact(), weights.placement(), weights.phrases()
     return [Identifier(*fixed, own, identity) for own in probes]
 
 
-def first_pass(observer: Observer, scenes: Sequence[Scene]) -> tuple[list[Actor], list[Detection]]:
-    actors, detections = [], list[Detection]()
+def first_pass(observer: Observer, scenes: Sequence[Scene]) -> tuple[list[Actor], list[Detections]]:
+    actors, detections = [], list[Detections]()
     for scene in _shown(scenes, "people"):
         for frame, seen in observer.keyframes(scene):
             detections += labelled_detections(observer, scene, frame, seen)

@@ -9,9 +9,10 @@ from hoiedge_export.starter.appearance import CONDITIONS, Phrases, Probes, log_s
 from hoiedge_export.starter.box_verbs import BoxVerbs
 from hoiedge_export.starter.contact_network import ContactNetwork
 from hoiedge_export.starter.offered import trace_offered
+from hoiedge_export.starter.placement import Placement
 from hoiedge_export.starter.watching import log_odds
 
-CUES = 16
+CUES = 21
 
 
 class IdentityWeights(nn.Module):
@@ -42,12 +43,14 @@ class Identifier(nn.Module):
         self,
         verbs: BoxVerbs,
         contact: ContactNetwork,
+        placement: Placement,
         words: Phrases,
         probes: Probes,
         weights: IdentityWeights,
     ) -> None:
         super().__init__()
         self.contact, self.words, self.probes, self.weights = contact, words, probes, weights
+        self.placement = placement
         involved = [{name for _, name in a.suggested()} for a in ACTIVITIES.values()]
         self._involved = torch.tensor(
             [[float(c in names) for c in verbs.classes] for names in involved]
@@ -55,7 +58,8 @@ class Identifier(nn.Module):
         things = words.get_buffer("things").float()
         likeness = (things.T @ things).fill_diagonal_(0)
         self._likeness = (likeness - likeness.mean()) / likeness.std()
-        self._is_object = 1 - torch.eye(len(verbs.classes))[0]
+        self._own = torch.eye(len(verbs.classes))
+        self._is_object = 1 - self._own[0]
 
     def cues(
         self,
@@ -68,8 +72,9 @@ class Identifier(nn.Module):
         body_features: Tensor,
         embeddings: Tensor,
         strengths: Tensor,
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The inputs of the weights, and the probability of any contact [P]."""
+    ) -> tuple[Tensor, ...]:
+        """The inputs of the weights; then the probability of any contact [P], and that the person's
+        activity needs each class [P, classes]."""
         person, thing = boxes[pairs].unbind(1)
         kinds, crops = classes[pairs[:, 1]], embeddings[pairs[:, 1]]
         touching = self.contact(joints[pair_people], person, thing)
@@ -94,11 +99,16 @@ class Identifier(nn.Module):
             (box[:, 2:] - box[:, :2]).clamp(min=1).log().mean(1, keepdim=True)
             for box in (thing, person)
         ]
+        needed = (look.activities @ self._involved)[pair_people] * seen
+        fitting = squashed(2 * self.placement(person, thing) + 8)
+        # Phantoms come in swarms. What an activity needs, and was not found, may be misnamed.
+        claims, sure = self._own[classes], (2 * strengths[:, None]).sigmoid()
+        best, claim = (claims * sure).amax(0), sure[pairs[:, 1]]
         cues = [
             *(squashed(cue)[pair_people] * seen for cue in of_person),
             *(squashed(cue) * cropped for cue in of_crop),
             shown * 2,
-            (shown * (look.activities @ self._involved)[pair_people] * seen).sqrt() * 4,
+            (shown * needed).sqrt() * 4,
             self._likeness[kinds],
             self._involved.amax(0) * seen,
             strength,
@@ -107,14 +117,23 @@ class Identifier(nn.Module):
             touching[:, 2:].amax(1, keepdim=True).sigmoid(),
             (areas[0] - areas[1]).clamp(-3, 1) / 2,
             (areas[0] - 4).clamp(-2, 1) / 2,
+            fitting,
+            (1 + (claims * (1 - sure)).sum(0)).log(),
+            needed * fitting,
+            needed * claim * 2,
+            needed * (1 - best) * 2,
             strength * 0 + 1,
         ]
         stacked = torch.stack([cue + named * 0 for cue in cues], 2)
-        return stacked, kinds, 2 * conditions + cropped[:, 0].long(), touching.amax(1).sigmoid()
+        conditions = 2 * conditions + cropped[:, 0].long()
+        return stacked, kinds, conditions, touching.amax(1).sigmoid(), needed
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, Tensor]:
-        *cues, contacts = self.cues(*inputs)
-        return self.weights(*cues).softmax(1) * self._is_object, contacts
+        *cues, contacts, needed = self.cues(*inputs)
+        chances = self.weights(*cues).softmax(1) * self._is_object
+        # A ball in play concerns the player, though it touches nobody.
+        in_use = (chances * needed).sum(1) / chances.sum(1).clamp(min=1e-6)
+        return chances, torch.maximum(contacts, in_use)
 
     def to_onnx(self) -> onnx.ModelProto:
         return trace_offered(

@@ -13,6 +13,7 @@ from hoiedge.backends.loader import Engines
 from hoiedge.backends.onnx_runtime import CpuBackend
 from hoiedge.bundles.bundle import Bundle
 from hoiedge.core.arrays import Array, Ints
+from hoiedge.core.boxes import sizes
 from hoiedge.core.clocks import Stopwatch
 from hoiedge.core.engine import Tensor
 from hoiedge.core.labels import Vocabulary
@@ -62,9 +63,8 @@ class Observer:
         """With their frame numbers. Without `identifier`, objects are as the detector left them."""
         schedule, stopwatch = Schedule(self._settings), Stopwatch()
         tracks: Stage = DetectedTracks(self._detector, schedule, stopwatch, candidates=True)
-        if line := scene.given:
-            boxed = enumerate(zip(line.labels, line.boxes, strict=True))
-            tracks = GivenTracks(tuple(Entity(k, label, box) for k, (label, box) in boxed))
+        if scene.embedded_only and scene.box:
+            tracks = GivenTracks((Entity(1, PERSON, scene.box),))
         gaze, objects = GazeStage(self._gaze, stopwatch), None
         if identifier:
             models = replace(self.appearance, identifier=_TorchIdentifier(identifier))
@@ -96,7 +96,7 @@ def subjects(scene: Scene, frame: int, seen: Observation) -> list[Entity]:
     people = [entity for entity in seen.entities if entity.label == PERSON]
     if scene.given:
         return [
-            person for person in people if max(np.subtract(person.box[2:], person.box[:2])) > 96
+            p for p in people if scene.row_of(p) is not None and sizes(np.array(p.box)).max() > 96
         ]
     labelled = [matching(people, label.person) for label in scene.labels if label.frame == frame]
     return [person for person in people if person in (scene.actor(people), *labelled)]

@@ -35,7 +35,7 @@ _CROWD = {"people": (1, 4, MAX_PAIRS), **_ENTITIES}
 _PROVENANCE = {
     "detector": f"{DETR.repository}@{DETR.revision}",
     "person": f"{DINO.repository}@{DINO.revision}, with a decoder trained on Stanford 40 Actions",
-    "gaze": "weights fitted on GazeFollow",
+    "gaze": "weights fitted on GazeFollow and V-COCO",
     "encoder": f"{SIGLIP.repository}@{SIGLIP.revision}",
     "verbs": "trained on HICO-DET, V-COCO, Stanford 40 Actions and JHMDB",
     "anticipation": "trained on CAD-120",

@@ -19,7 +19,7 @@ from hoiedge.results import PERSON, Box, Entity
 from hoiedge.sources.recorded import read_frames
 from hoiedge_export.starter.activities import ACTIVITIES, JHMDB_NAMES
 from hoiedge_export.starter.people import Person, read_people
-from hoiedge_export.starter.photos import Line, read_lines
+from hoiedge_export.starter.photos import PREDICATE_OF, Line, read_lines
 
 FOLDS = 5
 PAIR_LABELS = Path(__file__).with_name("pair_labels.jsonl")
@@ -60,6 +60,8 @@ class Scene:
     given: Line | None = None
     """V-COCO's true boxes and verbs, for a picture that must be stretched to `size`."""
     size: tuple[int, int] | None = None
+    embedded_only: bool = False
+    """Whether the person is taken from `box`, and nothing is detected."""
 
     @property
     def activity(self) -> str | None:
@@ -68,6 +70,21 @@ class Scene:
     def frames(self) -> Iterator[Frame]:
         for frame in read_frames(self.path, threads=1):
             yield Frame(0, 0, cv2.resize(frame.image, self.size)) if self.size else frame
+
+    def row_of(self, entity: Entity, least: float = 0.5) -> int | None:
+        """Which of V-COCO's boxes of the same class a detection is."""
+        assert self.given
+        overlaps = iou(np.array(self.given.boxes), np.array(entity.box))
+        overlaps *= np.array(self.given.labels) == entity.label
+        return int(overlaps.argmax()) if overlaps.max() > least else None
+
+    def verbs_between(self, person: Entity, thing: Entity) -> set[str] | None:
+        """By V-COCO's labels; None for a box that only partly is a labelled one."""
+        assert self.given
+        rows = self.row_of(person), self.row_of(thing)
+        if rows[1] is None and self.row_of(thing, 0.05) is not None:
+            return None
+        return {PREDICATE_OF[verb] for a, verb, b in self.given.relations if (a, b) == rows}
 
     def actor(self, entities: Sequence[Entity]) -> Entity | None:
         people = [entity for entity in entities if entity.label == PERSON]

@@ -51,11 +51,13 @@ class VerbWeights(nn.Module):
         self.shared = nn.Parameter(torch.zeros(2 * CONDITIONS, 1, CUES))
         self.by_part = nn.Parameter(torch.zeros(2 * CONDITIONS, len(_PARTS), CUES))
         self.by_verb = nn.Parameter(torch.zeros(2 * CONDITIONS, len(verbs.predicates), CUES))
+        self.by_triplet = nn.Parameter(torch.zeros(len(verbs.triplets)))
 
     def forward(self, cues: Tensor, triplets: Tensor, conditions: Tensor) -> Tensor:
         """Logits [...] from cues [..., `CUES`]."""
         table = self.shared + self.by_part[:, self.parts] + self.by_verb[:, self._verbs]
-        return (cues * table.flatten(0, 1)[conditions * len(self.parts) + triplets]).sum(-1)
+        weights = table.flatten(0, 1)[conditions * len(self.parts) + triplets]
+        return (cues * weights).sum(-1) + self.by_triplet[triplets]
 
 
 class VerbCues(NamedTuple):
@@ -87,7 +89,6 @@ class Spatial(nn.Module):
         super().__init__()
         self.verbs, self.contact, self.watch = verbs, contact, watch
         self.words, self.probes, self.weights = words, probes, weights
-        self.watch_blend = nn.Linear(3, 1)
         suggested = [activity.suggested() for activity in ACTIVITIES.values()]
         self._suggested = torch.tensor([[float(t in s) for t in verbs.triplets] for s in suggested])
         self._columns = torch.tensor([verbs.predicates.index(verb) for verb, _ in verbs.triplets])
@@ -199,22 +200,12 @@ class Spatial(nn.Module):
             torch.cat([given[:, None], gazing.sigmoid()], 1),
         )
 
-    def watch_cues(self, found: VerbCues, verbs: Tensor) -> Tensor:
-        """[P, 3]: the log-odds of `watch` from the fusion and from the gaze, and the distance."""
-        odds = log_odds(torch.stack([verbs[:, self._watch], found.by_gaze[:, 1]], 1), 1e-3)
-        box, head, scale = found.geometry[:, :4], found.geometry[:, 4:8], found.geometry[:, 14:15]
-        face = (head[:, :2] + head[:, 2:]) / 2
-        outside = torch.maximum(box[:, :2] - face, face - box[:, 2:]).clamp(min=0)
-        apart = outside.square().sum(1, keepdim=True).sqrt() / scale.clamp(min=1)
-        return torch.cat([odds, (1 + apart).log()], 1)
-
     def forward(self, *inputs: Tensor) -> Tensor:
         found = self.cues(*inputs)
         verbs = self.weights(*found[:3]).sigmoid()
-        blended = self.watch_blend(self.watch_cues(found, verbs)).sigmoid()
-        # The blend allows for the errors of our own gaze, which the caller's does not have.
+        # The fusion allows for the errors of our own gaze, which the caller's does not have.
         given, watching = found.by_gaze.split(1, 1)  # type: ignore[no-untyped-call]
-        verbs = verbs + (blended + (watching - blended) * given - verbs) * self._is_watch
+        verbs = verbs + (watching - verbs) * given * self._is_watch
         return torch.cat([verbs * found.gates, found.geometry], 1)
 
     def to_onnx(self) -> onnx.ModelProto:

@@ -11,13 +11,12 @@ from hoiedge_export.starter.reach_network import (
     WINDOW,
     ReachNetwork,
 )
+from hoiedge_export.starter.slip import JITTER, Slip
 from hoiedge_export.starter.watching import log_odds
 from hoiedge_export.tracing import trace
 
 _STILL_HELD = (0.87, 0.66)
 """The share of what is held in CAD-120 that still is after 1 and 3 s."""
-_JITTER = 0.2
-"""In head heights."""
 _NOW, _BEFORE = slice(-1, None), slice(-2, -1)
 _OF_ONE_OBJECT = ("lie_on", "ride", "sit_at", "sit_on")
 IN_MOTION = {"catch", "dribble", "hit", "kick", "swing", "throw"}
@@ -38,7 +37,7 @@ def _motion(tracks: Tensor, first: slice, second: slice) -> Tensor:
     """[P, keyframes]: 0 to 1, whether the object moved by more than a box's jitter between them."""
     middle = (tracks[..., :2] + tracks[..., 2:4]) / 2
     steps = (middle[:, first] - middle[:, second]) / tracks[:, -1:, 14:15].clamp(min=1)
-    return 1 - (-steps.square().sum(2) / _JITTER**2).exp()
+    return 1 - (-steps.square().sum(2) / JITTER**2).exp()
 
 
 class Smoothing(nn.Module):
@@ -73,9 +72,11 @@ class Smoothing(nn.Module):
 class Temporal(nn.Module):
     """Only `hold` is anticipated."""
 
-    def __init__(self, reach: ReachNetwork, smoothing: Smoothing, verbs: BoxVerbs) -> None:
+    def __init__(
+        self, reach: ReachNetwork, slip: Slip, smoothing: Smoothing, verbs: BoxVerbs
+    ) -> None:
         super().__init__()
-        self.reach, self.smoothing = reach, smoothing
+        self.reach, self.slip, self.smoothing = reach, slip, smoothing
         self._hold = verbs.predicates.index("hold")
         columns = [verbs.predicates.index(name) for name in ("hold", "pick_up", "put_down")]
         self._handled = torch.eye(len(verbs.predicates))[columns]
@@ -83,9 +84,10 @@ class Temporal(nn.Module):
         self._exclusive = torch.eye(len(verbs.predicates))[
             [verbs.predicates.index(name) for name in _OF_ONE_OBJECT]
         ]
-        self._handy, self._portable = (
+        self._is_carry = torch.eye(len(verbs.predicates))[verbs.predicates.index("carry")]
+        self._handy, self._portable, self._in_hand = (
             torch.tensor([[float(name in names)] for name in verbs.classes])
-            for names in (_HANDY, PORTABLE)
+            for names in (_HANDY, PORTABLE, _HANDY | {"sports_ball"})
         )
 
     def forward(
@@ -120,7 +122,7 @@ class Temporal(nn.Module):
         still = self.reach((tracks * torch.eye(WINDOW)[-1, :, None])[None], linked)
         # Two verdicts of "surely not" may differ by much in log-odds, and mean the same.
         moving, alone = (log_odds(one.held[0].sigmoid(), 0.1) for one in (found, still))
-        by_motion = (moving - alone) * judged * portable
+        by_motion = (moving - alone + self.slip(tracks)) * judged * portable
         held = (log_odds(now[:, self._hold, None]) + by_motion).sigmoid()
         # Motion says whether a thing is held, and not whether it is there.
         holding = pair_window[..., self._hold]
@@ -143,6 +145,8 @@ class Temporal(nn.Module):
         ]
         handled = torch.cat([held, *(change * portable * judged for change in changes)], 1)
         now = now * (1 - self._handled.sum(0)) + handled @ self._handled
+        # What is small enough to be carried in a hand is not carried once it has left it.
+        now = now - (now - held).relu() * self._is_carry * self._in_hand[named] * (1 - is_general)
         known = torch.maximum(self._allowed[kinds], portable * self._handled.sum(0))
 
         # Without a hand to go by, what is held is likely to stay so.

@@ -21,13 +21,12 @@ from hoiedge_export.starter.box_verbs import BoxVerbs
 from hoiedge_export.starter.minimise import minimise
 from hoiedge_export.starter.observing import Observer, degraded, subjects
 from hoiedge_export.starter.offered import arguments
-from hoiedge_export.starter.photos import PREDICATE_OF
 from hoiedge_export.starter.reach_network import WINDOW
 from hoiedge_export.starter.scenes import Scene, matching
 from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
 from hoiedge_export.starter.temporal_graph import IN_MOTION, Smoothing
 
-PENALTIES = {"shared": 0.02, "by_part": 1.0, "by_verb": 2.0}
+PENALTIES = {"shared": 0.3, "by_part": 2.0, "by_verb": 3.0, "by_triplet": 2.0}
 UNKNOWN, FALSE, TRUE, RULED_OUT, PHANTOM = range(5)
 """What is known of a row. `FALSE` and `TRUE` hold given that the object is real."""
 
@@ -90,9 +89,12 @@ def _truth(
 
     def known(person: Entity, verb: str, thing: Entity) -> int:
         if scene.given:
-            done = [v for a, v, b in scene.given.relations if (a, b) == (person.id, thing.id)]
-            labelled = (verb, thing.label) in verbs.in_vcoco
-            return TRUE if verb in map(PREDICATE_OF.get, done) else FALSE if labelled else UNKNOWN
+            done = scene.verbs_between(person, thing)
+            if done is not None and verb in done:
+                return TRUE
+            if done is None or (verb, thing.label) not in verbs.in_vcoco:
+                return UNKNOWN
+            return RULED_OUT if scene.row_of(thing) is None else FALSE
         if label := labels.get((person, thing)):
             if label.label != thing.label:
                 return PHANTOM

@@ -16,8 +16,10 @@ from hoiedge_export.starter.gaze_graph import GazeGraph
 from hoiedge_export.starter.identifier_graph import Identifier, IdentityWeights
 from hoiedge_export.starter.person_network import PersonDecoder
 from hoiedge_export.starter.photos import Verbs
+from hoiedge_export.starter.placement import Placement
 from hoiedge_export.starter.reach_network import ReachNetwork
 from hoiedge_export.starter.reid_network import ReidNetwork
+from hoiedge_export.starter.slip import Slip
 from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
 from hoiedge_export.starter.temporal_graph import Smoothing, Temporal
 from hoiedge_export.starter.verb_network import GeneralNetwork, VerbNetwork
@@ -77,6 +79,10 @@ def contact() -> ContactNetwork:
     return fill("contact", ContactNetwork())
 
 
+def placement() -> Placement:
+    return fill("placement", Placement(len(verbs()[1].classes)))
+
+
 def phrases() -> Phrases:
     return fill("phrases", Phrases(box_verbs()))
 
@@ -88,19 +94,18 @@ def probes() -> Probes:
 def identifier() -> Identifier:
     known = box_verbs()
     fitted = fill("identity", IdentityWeights(len(known.classes)))
-    return Identifier(known, contact(), phrases(), probes(), fitted).eval()
+    return Identifier(known, contact(), placement(), phrases(), probes(), fitted).eval()
 
 
 def spatial() -> Spatial:
     known = box_verbs()
     fitted = fill("fusion", VerbWeights(known))
-    graph = Spatial(known, contact(), watch(), phrases(), probes(), fitted)
-    fill("watch_blend", graph.watch_blend)
-    return graph.eval()
+    return Spatial(known, contact(), watch(), phrases(), probes(), fitted).eval()
 
 
 def temporal() -> Temporal:
-    return Temporal(reach(), fill("smoothing", Smoothing(box_verbs())), box_verbs()).eval()
+    smoothing = fill("smoothing", Smoothing(box_verbs()))
+    return Temporal(reach(), fill("slip", Slip()), smoothing, box_verbs()).eval()
 
 
 def reach() -> ReachNetwork:
