@@ -39,6 +39,6 @@ $(VENV)/.run: $(BUILD_INPUTS) | $(BIN)/python
 	@touch $@
 
 $(VENV)/.test: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install --quiet torch==2.14.1 torchvision==0.29.1
+	$(BIN)/pip install --quiet torch==2.16.0 torchvision==0.29.2
 	$(BIN)/pip install --quiet --editable '.[cpu,export,ultralytics,test]'
 	@touch $@ $(VENV)/.run
