@@ -67,7 +67,8 @@ def main(rate=None):
     report.at_most("cars: interactions", sum(len(r.interactions) for r in run("no_people_cars")), 0)
     report.at_most("coffee: drink_with cup", share(coffee, "drink_with", "cup"), 0)
     report.note("football: hold ball (mostly false)", share(football, "hold", "sports_ball"))
-    report.note("party: hold bottle (true)", share(run("party_bottle_phones"), "hold", "bottle"))
+    party = run("party_bottle_phones")
+    report.note("party: hold bottle (may be a misnamed glass)", share(party, "hold", "bottle"))
     for name in ("store_aisle_shoppers", "crowd_marathon"):
         report.at_most(f"{name}: contacts a keyframe", contacts(run(name)), 2)
     report.finish()

@@ -61,13 +61,13 @@ def test_what_stays_in_the_hand_or_on_the_table_is_neither_picked_up_nor_put_dow
         assert not any(score(r, "pick_up") or score(r, "put_down") for r in play(pipeline, steps))
 
 
-def test_a_ball_that_bounces_past_a_hand_is_not_held_and_one_that_moves_with_it_is():
+def test_what_bounces_past_a_hand_is_not_held_and_what_it_shakes_is():
     pipeline, places = Pipeline(device="cpu", threshold=0), [(255, 170), (255, 260)] * 3
-    carried, passing = (
-        score(play(pipeline, steps, label="sports_ball")[-1], "hold")
+    shaken, passing = (
+        score(play(pipeline, steps)[-1], "hold")
         for steps in ([(p, p) for p in places], [(RAISED, p) for p in places])
     )
-    assert passing < 0.3 and carried > 0.7
+    assert passing < 0.3 and shaken > 0.7
 
 
 def test_what_is_held_already_is_no_forecast():
@@ -96,11 +96,11 @@ def test_a_ball_at_rest_is_not_kicked():
 
 
 def test_an_object_seen_on_one_keyframe_earns_less_than_one_that_stays():
-    stream = Pipeline(device="cpu", threshold=0).stream()
-    person, cup = scene(RAISED, RAISED)
+    pipeline = Pipeline(device="cpu", threshold=0)
+    stream, (person, cup) = pipeline.stream(), scene(RAISED, RAISED)
     stream.push(FRAME, 0, [person])
-    first, second = (score(stream.push(FRAME, t, [person, cup]), "hold") for t in (0.5, 1))
-    assert first < min(0.8, 0.9 * second)
+    sudden = score(stream.push(FRAME, 0.5, [person, cup]), "hold")
+    assert sudden < min(0.8, 0.9 * score(play(pipeline, GRASP[:8])[-1], "hold"))
 
 
 def test_hands_without_a_head_get_forecasts():

@@ -53,11 +53,13 @@ class VerbWeights(nn.Module):
         self.by_verb = nn.Parameter(torch.zeros(2 * CONDITIONS, len(verbs.predicates), CUES))
         self.by_triplet = nn.Parameter(torch.zeros(len(verbs.triplets)))
 
-    def forward(self, cues: Tensor, triplets: Tensor, conditions: Tensor) -> Tensor:
-        """Logits [...] from cues [..., `CUES`]."""
+    def forward(
+        self, cues: Tensor, triplets: Tensor, conditions: Tensor, is_general: Tensor | int = 0
+    ) -> Tensor:
+        """Logits [...] from cues [..., `CUES`]. The general class only borrows its triplets."""
         table = self.shared + self.by_part[:, self.parts] + self.by_verb[:, self._verbs]
         weights = table.flatten(0, 1)[conditions * len(self.parts) + triplets]
-        return (cues * weights).sum(-1) + self.by_triplet[triplets]
+        return (cues * weights).sum(-1) + self.by_triplet[triplets] * (1 - is_general)
 
 
 class VerbCues(NamedTuple):
@@ -66,6 +68,7 @@ class VerbCues(NamedTuple):
     triplets: Tensor
     conditions: Tensor
     """Odd where the probe has a say."""
+    is_general: Tensor
     gates: Tensor
     """The probability that the object is real, or 0 where the verb cannot be judged."""
     geometry: Tensor
@@ -195,6 +198,7 @@ class Spatial(nn.Module):
             torch.stack([cue + prior * 0 for cue in cues], 2),
             triplets,
             2 * conditions + probed.long(),
+            is_general,
             gates,
             torch.cat([places, certainties[pairs[:, 1], None]], 1),
             torch.cat([given[:, None], gazing.sigmoid()], 1),
@@ -202,7 +206,7 @@ class Spatial(nn.Module):
 
     def forward(self, *inputs: Tensor) -> Tensor:
         found = self.cues(*inputs)
-        verbs = self.weights(*found[:3]).sigmoid()
+        verbs = self.weights(*found[:4]).sigmoid()
         # The fusion allows for the errors of our own gaze, which the caller's does not have.
         given, watching = found.by_gaze.split(1, 1)  # type: ignore[no-untyped-call]
         verbs = verbs + (watching - verbs) * given * self._is_watch

@@ -122,7 +122,10 @@ class Temporal(nn.Module):
         still = self.reach((tracks * torch.eye(WINDOW)[-1, :, None])[None], linked)
         # Two verdicts of "surely not" may differ by much in log-odds, and mean the same.
         moving, alone = (log_odds(one.held[0].sigmoid(), 0.1) for one in (found, still))
-        by_motion = (moving - alone + self.slip(tracks)) * judged * portable
+        # What moves with the hand is held, though on a path that the network has never seen.
+        slip = self.slip(tracks)
+        gripped = _motion(tracks, _BEFORE, _NOW) * pair_present[:, _BEFORE] * slip.exp()
+        by_motion = (moving - alone + (alone - moving).relu() * gripped + slip) * judged * portable
         held = (log_odds(now[:, self._hold, None]) + by_motion).sigmoid()
         # Motion says whether a thing is held, and not whether it is there.
         holding = pair_window[..., self._hold]
