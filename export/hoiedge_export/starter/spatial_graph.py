@@ -207,9 +207,10 @@ class Spatial(nn.Module):
     def forward(self, *inputs: Tensor) -> Tensor:
         found = self.cues(*inputs)
         verbs = self.weights(*found[:4]).sigmoid()
-        # The fusion allows for the errors of our own gaze, which the caller's does not have.
+        # What people usually watch may count against our own gaze, and never stand in for it.
         given, watching = found.by_gaze.split(1, 1)  # type: ignore[no-untyped-call]
-        verbs = verbs + (watching - verbs) * given * self._is_watch
+        watched = torch.where(given > 0, watching, torch.minimum(verbs, watching))
+        verbs = verbs + (watched - verbs) * self._is_watch
         return torch.cat([verbs * found.gates, found.geometry], 1)
 
     def to_onnx(self) -> onnx.ModelProto:
