@@ -28,7 +28,7 @@ from hoiedge_export.starter.siglip import SIGLIP, SIZE, TEXT, WIDTH, pack_encode
 
 MAX_PAIRS = 512
 THRESHOLD, EVENT_THRESHOLD = 0.5, 0.7
-"""From the second, 85% of the events in JHMDB's training clips are true."""
+"""From the second, 85% of the verbs in JHMDB's training clips are true, in cross-validation."""
 _PAIRS = {"pairs": (1, 32, MAX_PAIRS)}
 _ENTITIES = {"entities": (1, 16, MAX_ENTITIES)}
 _CROWD = {"people": (1, 4, MAX_PAIRS), **_ENTITIES}

@@ -84,7 +84,10 @@ class Temporal(nn.Module):
         self._exclusive = torch.eye(len(verbs.predicates))[
             [verbs.predicates.index(name) for name in _OF_ONE_OBJECT]
         ]
-        self._is_carry = torch.eye(len(verbs.predicates))[verbs.predicates.index("carry")]
+        self._is_carry, self._is_pour = (
+            torch.eye(len(verbs.predicates))[verbs.predicates.index(name)]
+            for name in ("carry", "pour")
+        )
         self._handy, self._portable, self._in_hand = (
             torch.tensor([[float(name in names)] for name in verbs.classes])
             for names in (_HANDY, PORTABLE, _HANDY | {"sports_ball"})
@@ -148,8 +151,9 @@ class Temporal(nn.Module):
         ]
         handled = torch.cat([held, *(change * portable * judged for change in changes)], 1)
         now = now * (1 - self._handled.sum(0)) + handled @ self._handled
-        # What is small enough to be carried in a hand is not carried once it has left it.
-        now = now - (now - held).relu() * self._is_carry * self._in_hand[named] * (1 - is_general)
+        # One carries a small thing, or pours from a vessel, only while holding it.
+        by_hand = self._is_pour + self._is_carry * self._in_hand[named] * (1 - is_general)
+        now = now - (now - held).relu() * by_hand
         known = torch.maximum(self._allowed[kinds], portable * self._handled.sum(0))
 
         # Without a hand to go by, what is held is likely to stay so.
