@@ -7,14 +7,18 @@ OLD_AV := $(VENV)/av-17.0.0
 AV_TESTS := $(patsubst %,tests/sources/test_%.py,recorded pictures camera tls) \
 	tests/outputs/test_video.py tests/outputs/test_kinds.py
 
-.PHONY: run test lint venv
+.PHONY: run test pytest lint venv
 
 # make run VIDEO=clip.mp4 [ARGS="--video out.mp4"]
 run: export CLIP = $(value VIDEO)
 run: $(VENV)/.run
 	@$(BIN)/hoiedge run "$${CLIP:?name a video: make run VIDEO=clip.mp4}" $(ARGS)
 
-test: lint $(OLD_AV)
+# mypy takes minutes on one core, so it gets the time that the tests leave.
+test: $(VENV)/.test $(OLD_AV)
+	$(MAKE) --jobs 2 lint pytest
+
+pytest: $(VENV)/.test $(OLD_AV)
 	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 	PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(OLD_AV))" $(BIN)/pytest -n 2 $(AV_TESTS)
 
@@ -26,7 +30,7 @@ lint: $(VENV)/.test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
-	$(BIN)/mypy
+	nice -n 19 $(BIN)/mypy
 
 venv: $(BIN)/python
 

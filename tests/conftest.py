@@ -33,7 +33,7 @@ def torch_device(request):
 
 
 def _forbid_skip(report):
-    """With HOIEDGE_FORBID_SKIPS set, as `.ci/run` sets it, only a test for a GPU may skip."""
+    """With HOIEDGE_FORBID_SKIPS set, as `.ci/run` sets it, skips fail, but for two markers."""
     if report.skipped and not hasattr(report, "wasxfail") and os.getenv("HOIEDGE_FORBID_SKIPS"):
         report.outcome = "failed"
         report.longrepr = f"{report.longrepr[2]} (HOIEDGE_FORBID_SKIPS makes this a failure)"
@@ -43,7 +43,8 @@ def _forbid_skip(report):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    return report if item.get_closest_marker("gpu") else _forbid_skip(report)
+    may_skip = any(map(item.get_closest_marker, ("gpu", "static_python")))
+    return report if may_skip else _forbid_skip(report)
 
 
 @pytest.hookimpl(wrapper=True)

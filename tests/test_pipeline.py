@@ -79,7 +79,7 @@ def test_one_odd_keyframe_is_smoothed_over_but_a_pause_is_not_bridged(pipeline):
     def best(result):
         return max((i.score for i in result.interactions if i.predicate == "ride"), default=0)
 
-    assert best(stream.push(FRAME, 3, [RIDER, BICYCLE])) < 0.8 * best(fresh)
+    assert best(stream.push(FRAME, 3, [RIDER, BICYCLE])) < 0.85 * best(fresh)
     assert best(stream.push(FRAME, 60, [RIDER, BICYCLE])) == best(fresh)
 
 

@@ -32,7 +32,7 @@ def test_people_are_placed_by_their_feet_even_at_the_edge():
 @pytest.mark.parametrize(("zones_only", "subjects"), [(False, {1, 11}), (True, {1})])
 def test_results_and_events_name_their_zones(zones_only, subjects):
     others = [Entity(e.id + 10, e.label, tuple(np.add(e.box, (400, 0) * 2))) for e in RIDING]
-    pipeline, events = Pipeline(device="cpu", zones_only=zones_only), []
+    pipeline, events = Pipeline(device="cpu", zones_only=zones_only, threshold=0.5), []
     with pipeline.stream(zones=[LEFT], on_end=events.append) as stream:
         results = [stream.push(FRAME, k / 4, [*RIDING, *others]) for k in range(4)]
     for result in results:

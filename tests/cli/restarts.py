@@ -42,6 +42,7 @@ def restart(folder, signals, pause=lambda broker: None):
         (config := folder / "site.toml").write_text(
             f'events = "e.csv"\nsnapshots = "s"\nclips = "c"\ntracks = "tracks.jsonl"\n'
             f'mqtt = "{broker.url}"\nwebhook = "{url}"\nhealth_at = {port}\nthreads = 1\n'
+            "threshold = 0.5\n"
             f'[[source]]\naddress = "{camera.url}"\nzones = "zones.json"\nzone_events = true\n'
         )
         command = [sys.executable, "-m", "hoiedge", "run", "--config", config, "--wait=inf"]

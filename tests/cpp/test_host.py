@@ -177,6 +177,7 @@ def without(monkeypatch, tmp_path, suffixes):
     monkeypatch.setattr(cmake, "cache_folder", lambda: tmp_path)
 
 
+@pytest.mark.static_python
 def test_a_python_without_a_shared_library_is_linked_in(monkeypatch, tmp_path, made_up):
     if not any(Path(sysconfig.get_config_var("LIBPL")).glob("libpython*.a")):
         pytest.skip("this Python has no static library")

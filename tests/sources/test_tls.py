@@ -42,6 +42,7 @@ def pem(tmp_path_factory):
         command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
         command += f" -subj /CN={name} -keyout {name}.key -out {name}.pem"
         command += f" -addext subjectAltName=IP:{address}" if address else ""
+        command += " -addext keyUsage=keyCertSign" if name == "root" else ""
         if signer:
             command += f" -CA {signer}.pem -CAkey {signer}.key -addext basicConstraints=CA:FALSE"
         subprocess.run([program("openssl"), *command.split()], cwd=folder, check=True)
