@@ -15,7 +15,7 @@ _SAME = 0.5
 """The IoU from which a detection shows the same thing as a given box."""
 _STILL_SAME = 0.2
 """The same for two that were matched on the frame before, since a track lags between detections."""
-_INSIDE, _PART = 0.7, 0.25
+_INSIDE, _PART = 0.5, 0.25
 """A box that lies this far within another, and has this much of its length, is a part of it."""
 
 
