@@ -21,7 +21,7 @@ from hoiedge_export.starter.scenes import FOLDS, Scene, jhmdb, stanford40, vcoco
 from hoiedge_export.starter.spatial_graph import Spatial, VerbWeights
 from hoiedge_export.starter.train_fusion import Rows, fit_fusion, fit_smoothing, rows_of
 from hoiedge_export.starter.train_identity import (
-    Detections,
+    LabelledPairs,
     fit_identity,
     identity_cues,
     labelled_detections,
@@ -59,8 +59,10 @@ def identifiers(probes: Sequence[Probes], identity: IdentityWeights) -> list[Ide
     return [Identifier(*fixed, own, identity) for own in probes]
 
 
-def first_pass(observer: Observer, scenes: Sequence[Scene]) -> tuple[list[Actor], list[Detections]]:
-    actors, detections = [], list[Detections]()
+def first_pass(
+    observer: Observer, scenes: Sequence[Scene]
+) -> tuple[list[Actor], list[LabelledPairs]]:
+    actors, detections = [], list[LabelledPairs]()
     for scene in _shown(scenes, "people"):
         for frame, seen in observer.keyframes(scene):
             detections += labelled_detections(observer, scene, frame, seen)

@@ -22,7 +22,7 @@ PENALTIES = {"shared": 0.01, "by_condition": 0.3, "by_class": 1.0}
 
 
 @dataclass(frozen=True)
-class Detections:
+class LabelledPairs:
     fold: int
     inputs: dict[str, Tensor]
     rows: Tensor
@@ -33,7 +33,7 @@ class Detections:
 
 def labelled_detections(
     observer: Observer, scene: Scene, frame: int, seen: Observation
-) -> Iterator[Detections]:
+) -> Iterator[LabelledPairs]:
     """One for each person who has labels, with all that was detected and a crop of the labelled."""
     things = [e for e in (*seen.entities, *seen.candidates) if e.label != PERSON]
     by_person = defaultdict[Entity, dict[int, int]](dict)
@@ -47,11 +47,11 @@ def labelled_detections(
         pairs = np.array([(0, 1 + row) for row in range(len(things))])
         _, offered = observer.offered(looked, [person, *things], pairs)
         rows, classes = torch.tensor([*truths.items()]).T
-        yield Detections(scene.fold, arguments(Identifier.cues, offered), rows, classes)
+        yield LabelledPairs(scene.fold, arguments(Identifier.cues, offered), rows, classes)
 
 
 @torch.no_grad()
-def identity_cues(detection: Detections, identifier: Identifier) -> list[Tensor]:
+def identity_cues(detection: LabelledPairs, identifier: Identifier) -> list[Tensor]:
     """The weights' inputs and the truth, for each way in which it might have been seen."""
     views = []
     for inputs in degraded(detection.inputs):
