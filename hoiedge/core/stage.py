@@ -72,6 +72,8 @@ class Observation:
     """Has the tracker report and follow a candidate or entity, and gives its ID."""
     given: frozenset[int] = frozenset()
     """The IDs of the caller's entities among the detector's. No stage may rename or drop them."""
+    hidden: tuple[Entity, ...] = ()
+    """The detected entities that gave way to one of the caller's."""
     new_id: Callable[[], int] | None = None
     """Gives an ID that no track of the stream has had or will have."""
     traits: Mapping[int, Traits] = field(default_factory=dict)

@@ -2,6 +2,7 @@
 
 import math
 from collections import ChainMap
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -90,15 +91,12 @@ class ObjectCheck:
         )
 
     def _check(self, seen: Observation) -> Work[Observation]:
-        known = self._models.vocabulary
         tracked = {e.id for e in (*seen.entities, *seen.candidates) if e.id > 0}
         self._beliefs = {id: b for id, b in self._beliefs.items() if id in tracked}
         self._embeddings = {id: e for id, e in self._embeddings.items() if id in tracked}
-        things = [
-            e
-            for e in (*seen.entities, *seen.candidates)
-            if e.label != PERSON and e.id not in seen.given and known.find(e.label) is not None
-        ][: self._models.max_pairs // _NEAREST_PEOPLE]
+        things = self._judged(
+            e for e in (*seen.entities, *seen.candidates) if e.id not in seen.given
+        )
         if not (seen.adopt and things and any(e.label == PERSON for e in seen.entities)):
             return seen
         probabilities, contacts = yield from self._identify(seen, things)
@@ -137,6 +135,11 @@ class ObjectCheck:
         ordered = tuple(entities[id] for id in sorted(entities))
         return replace(seen, entities=ordered, candidates=(*candidates.values(),), traits=traits)
 
+    def _judged(self, entities: Iterable[Entity]) -> list[Entity]:
+        known = self._models.vocabulary
+        things = [e for e in entities if e.label != PERSON and known.find(e.label) is not None]
+        return things[: self._models.max_pairs // _NEAREST_PEOPLE]
+
     def _believed(self, thing: Entity, probabilities: Floats, time: float) -> _Belief:
         known, label = self._models.vocabulary, thing.label
         if before := self._beliefs.get(thing.id):
@@ -154,6 +157,8 @@ class ObjectCheck:
     def _identify(self, seen: Observation, things: list[Entity]) -> Work[tuple[Floats, Floats]]:
         """[things, classes] and [things], each as seen with the person who touches it most."""
         people = [e for e in seen.entities if e.label == PERSON]
+        # Each is weighed against the rest. Without the hidden cup, a finger would pass for one.
+        count, things = len(things), self._judged((*things, *seen.hidden))
         own, theirs = boxes_of(things)[:, None], boxes_of(people)
         apart = gap(own, theirs) + 0.1 * np.linalg.norm(centres(own) - centres(theirs), axis=2)
         nearest = np.argsort(apart / sizes(theirs).max(1).clip(1), kind="stable")
@@ -175,4 +180,4 @@ class ObjectCheck:
             outputs = yield Request(self._models.identifier, ChainMap(*offers))
         contacts = outputs["contacts"].reshape(subjects.shape)
         rows = np.arange(len(things)) * subjects.shape[1] + contacts.argmax(1)
-        return outputs["class_probabilities"][rows], contacts.max(1)
+        return outputs["class_probabilities"][rows[:count]], contacts.max(1)[:count]
