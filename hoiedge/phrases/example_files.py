@@ -1,5 +1,6 @@
 """What a user gives as examples of an activity: a picture or clip, or a folder of them."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -61,7 +62,8 @@ def by_phrase(pairs: Iterable[tuple[str, Given]]) -> dict[str, Examples | None]:
                 f"the examples of {phrase!r} must be one file or folder, not {given!r}"
             )
         if isinstance(given, str | Path):
-            given = Examples(Path(given).expanduser()) if given else None
+            # Path's own method raises for an unknown user; this leaves a path that does not exist.
+            given = Examples(Path(os.path.expanduser(given))) if given else None  # noqa: PTH111
         if found.setdefault(phrase, given) != given:
             raise UsageError(f"{phrase!r} is given twice; put its examples in one folder")
     return found

@@ -1,7 +1,7 @@
 import pytest
 
 from hoiedge.cli.options import parse_activities
-from hoiedge.errors import UsageError
+from hoiedge.errors import InputError, UsageError
 from hoiedge.phrases.lexicon import checked_activities
 
 
@@ -20,3 +20,8 @@ def test_the_pipeline_gets_the_very_files_that_the_command_checked(tmp_path, mon
 def test_a_phrase_cannot_have_two_sets_of_examples(texts):
     with pytest.raises(UsageError, match="'a b' is given twice"):
         checked_activities(parse_activities(texts))
+
+
+def test_the_home_of_an_unknown_user_does_not_exist():
+    with pytest.raises(InputError, match="~nobody-at-all/d do not exist"):
+        assert parse_activities(["waving=~nobody-at-all/d"])["waving"].files
