@@ -38,7 +38,9 @@ def union(a: Array, b: Array) -> Array:
 
 def _shared_extent(a: Array, b: Array) -> Array:
     """Width and height of the intersection; negative by the distance where they are apart."""
-    return np.asarray(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]))
+    low, high = np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])
+    extent: Array = high - low
+    return extent
 
 
 def intersection(a: Array, b: Array) -> Array:

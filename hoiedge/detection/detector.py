@@ -124,7 +124,8 @@ class Detector:
         rows = rows[suppress(boxes[rows], scores[rows], kinds, self.spec.overlap)]
 
         def in_pixels(points: Floats) -> Floats:
-            return np.asarray(points * sizes(covered) + covered[:2], np.float32)
+            placed = points * sizes(covered) + covered[:2]
+            return np.asarray(placed, np.float32)
 
         limits = np.array(size, np.float32)
         boxes = in_pixels(boxes[rows].reshape(-1, 2, 2)).clip(0, limits).reshape(-1, 4)

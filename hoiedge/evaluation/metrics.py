@@ -117,7 +117,9 @@ class Scorer:
         scores = (predicted.values * sure[:, :1] * sure[:, 1:]).ravel()
         order = np.argsort(np.where(probabilities < 0, np.inf, -scores), kind="stable")
         if len(rows):
-            best = order[:_BEST][probabilities[order[:_BEST]] >= 0]
+            first = order[:_BEST]
+            is_scored = probabilities[first] >= 0
+            best = first[is_scored]
             pair, predicate = np.divmod(best, count)
             found = (overlaps[pair] * true[:, predicate].T).argmax(1)
             kinds = predicted.classes[predicted.rows[pair, 1]] * count + predicate

@@ -95,7 +95,8 @@ class Handling:
 
 def _rearrangement(labels: Floats, centres: Floats, shifts: Floats, moved: Floats) -> Floats:
     """Were things moved, lifted, put into others, or gathered with their like?"""
-    alike = (labels[:, None] == labels) * np.maximum(moved[:, None], moved)
+    either = np.maximum(moved[:, None], moved)
+    alike = (labels[:, None] == labels) * either
     np.fill_diagonal(alike, 0)
     before = centres - shifts[:, :2]
     closer = np.tanh(abs(before[:, None] - before)) - np.tanh(abs(centres[:, None] - centres))

@@ -93,7 +93,8 @@ class DepthScene:
         share = np.where(smooth, after / np.where(smooth, after - before, 1), 0)
         ranges = _RANGES[first] - share * (_RANGES[first] - _RANGES[last])
         points = eye + directions * ranges[:, None]
-        return np.asarray(np.where(inside.any(1, keepdims=True), points, np.nan))
+        is_hit = inside.any(1, keepdims=True)
+        return np.asarray(np.where(is_hit, points, np.nan))
 
     def _project(self, points: Floats) -> Floats:
         camera = self._frame.camera
@@ -106,7 +107,9 @@ class DepthScene:
         shares = (pixels + 0.5) / self._frame.size
         within = np.asarray(((shares >= 0) & (shares < 1)).all(-1))
         cells = (np.where(within[..., None], shares, 0) * self._depth.shape[::-1]).astype(int)
-        return np.asarray(np.where(within, self._depth[cells[..., 1], cells[..., 0]], np.nan))
+        columns, rows = cells[..., 0], cells[..., 1]
+        depths = self._depth[rows, columns]
+        return np.asarray(np.where(within, depths, np.nan))
 
     def _lift(self, pixels: Array, reach: Array) -> Floats:
         """[N, 3], by the median depth of nine probes `reach` pixels apart, skipping holes."""

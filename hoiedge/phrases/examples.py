@@ -38,7 +38,8 @@ def mean_example(
         )
     if empty:
         log.warning("examples of %r without a person are left out: %s", phrase, empty)
-    return np.asarray(np.mean([np.mean(rows, 0) for rows in found.values() if rows], 0))
+    means = [np.mean(rows, 0) for rows in found.values() if rows]
+    return np.asarray(np.mean(means, 0))
 
 
 def _largest_person(image: Image, detector: Detector) -> Entity | None:

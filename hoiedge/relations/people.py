@@ -99,7 +99,8 @@ def _pose(person: Entity, seen: Observation) -> Floats | None:
     if traits.joints is None:
         return None
     places = (traits.joints[:, :2] - centres(np.array(person.box))) / max(traits.head_size, 1)
-    return np.asarray(np.where(traits.joints[:, 2:] > 0, places, np.nan))
+    is_seen = traits.joints[:, 2:] > 0
+    return np.asarray(np.where(is_seen, places, np.nan))
 
 
 def _has_moved(before: Floats | None, now: Floats | None) -> bool:

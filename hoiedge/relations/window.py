@@ -66,7 +66,8 @@ class WindowIndex(Offer):
     def pair_positions(self) -> Ints:
         """[P, L]: keyframes since the pair's first in this window."""
         first = self.pair_present.argmax(1)
-        return np.asarray(np.arange(len(self._slots)) - first[:, None], np.int64).clip(0)
+        ages = np.arange(len(self._slots)) - first[:, None]
+        return np.asarray(ages, np.int64).clip(0)
 
     @cached_property
     def observed(self) -> Floats:

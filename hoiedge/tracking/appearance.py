@@ -89,7 +89,9 @@ def templates(image: Image, boxes: Floats) -> Image:
 def agreement(a: Image, b: Image) -> Floats:
     """[N]: about the share of pixels that two templates have in common."""
     change = cv2.absdiff(a.reshape(len(a), -1), b.reshape(len(b), -1)).reshape(len(a), -1, 3)
-    largest = np.maximum(np.maximum(change[..., 0], change[..., 1]), change[..., 2])
+    blue, green, red = change[..., 0], change[..., 1], change[..., 2]
+    largest = np.maximum(blue, green)
+    largest = np.maximum(largest, red)
     return np.asarray(1 - np.minimum(largest, _SAME_PIXEL).mean(1) / _SAME_PIXEL)
 
 

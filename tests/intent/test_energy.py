@@ -19,7 +19,7 @@ from tests.intent.tools import colours
 def forward(network, features):
     values = np.nan_to_num((features[network.columns] - network.mean) / network.scale).clip(-5, 5)
     for depth, layer in enumerate(network.layers):
-        values = np.append(np.tanh(values) if depth else values, 1) @ layer
+        values = np.append(np.tanh(values) if depth else values, np.float64(1)) @ layer
     return values
 
 

@@ -146,7 +146,8 @@ def _elsewhere(boxes: Array, headless: Array, rng: np.random.Generator) -> Array
     """The same movements from another angle, with the head elsewhere and things of other sizes."""
     count, _, tracks, _ = boxes.shape
     middle, half = centres(boxes), sizes(boxes) / 2
-    middle[:, :, 0] += rng.normal(0, 0.8, (count, 1, 2)) * half[:, -1:, 0, 1:]
+    head_shift = rng.normal(0, 0.8, (count, 1, 2)) * half[:, -1:, 0, 1:]
+    middle[:, :, 0] += head_shift
     # A camera that sees no head may look from any side, and knows the scale less well.
     angle = rng.uniform(0, 2 * np.pi, count) * headless * (rng.random(count) < 0.5)
     middle = (
