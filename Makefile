@@ -43,6 +43,6 @@ $(VENV)/.run: $(BUILD_INPUTS) | $(BIN)/python
 	@touch $@
 
 $(VENV)/.test: $(BUILD_INPUTS) | $(BIN)/python
-	$(BIN)/pip install --quiet torch==2.16.0 torchvision==0.29.2
-	$(BIN)/pip install --quiet --editable '.[cpu,export,ultralytics,test]'
+	$(BIN)/pip install --quiet --no-compile torch==2.16.0 torchvision==0.29.2
+	$(BIN)/pip install --quiet --no-compile --editable '.[cpu,export,ultralytics,test]'
 	@touch $@ $(VENV)/.run

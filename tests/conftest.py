@@ -8,6 +8,12 @@ from tests.support import ROOT
 
 configure_client()
 
+# Each worker, with the commands that it starts, keeps to its own cores. Else their libraries start
+# a thread for every core, and spend a third of their time waiting for each other.
+if (worker := os.getenv("PYTEST_XDIST_WORKER")) and hasattr(os, "sched_setaffinity"):
+    cores, workers = sorted(os.sched_getaffinity(0)), int(os.environ["PYTEST_XDIST_WORKER_COUNT"])
+    os.sched_setaffinity(0, cores[int(worker[2:]) % len(cores) :: workers])
+
 # A deprecation in the runtime fails a command that a test starts. This variable takes no patterns.
 os.environ["PYTHONWARNINGS"] = ",".join(
     f"error::{kind}:{'.'.join(path.relative_to(ROOT).with_suffix('').parts)}"
