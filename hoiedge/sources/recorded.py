@@ -187,7 +187,8 @@ class _Decoding:
                 self.damaged += started
                 self._damaged_at_end += 1
                 continue
-            if frames:
+            # The empty packet at the end only brings out frames from before any damage.
+            if frames and packet.size:
                 started, self._damaged_at_end = True, 0
             yield from frames
 

@@ -206,11 +206,12 @@ def test_a_zeroed_sector_costs_only_its_frames(tmp_path, caplog, name, codec, th
     assert "is damaged" in caplog.text
 
 
-def test_a_file_that_is_zeros_from_the_middle_on_is_an_error(tmp_path):
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_file_that_is_zeros_from_the_middle_on_is_an_error(tmp_path, threads):
     path = write_video(tmp_path / "a.mp4", pictures(40), options={"movflags": "faststart"})
     size = path.stat().st_size
     with pytest.raises(InputError, match="breaks after"):
-        list(read_frames(zeroed(path, size // 2, size)))
+        list(read_frames(zeroed(path, size // 2, size), threads))
 
 
 def through_a_fifo(path):
