@@ -19,7 +19,7 @@ test: $(VENV)/.test $(OLD_AV)
 	$(MAKE) --jobs 2 lint pytest
 
 pytest: $(VENV)/.test $(OLD_AV)
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 	PATH="$(abspath $(BIN)):$$PATH" PYTHONPATH="$(abspath $(OLD_AV))" $(BIN)/pytest -n 2 $(AV_TESTS)
 
 # The oldest PyAV that pyproject.toml allows; the environment itself has the newest.

@@ -38,6 +38,12 @@ def torch_device(request):
     return request.param
 
 
+def pytest_collection_modifyitems(items):
+    """The folders with the longest files go first, so that the workers finish together."""
+    slow = {"backends", "detectors", "intent", "paper", "phrases", "starter", "training"}
+    items.sort(key=lambda item: item.path.parent.name not in slow)
+
+
 def _forbid_skip(report):
     """With HOIEDGE_FORBID_SKIPS set, as `.ci/run` sets it, skips fail, but for two markers."""
     if report.skipped and not hasattr(report, "wasxfail") and os.getenv("HOIEDGE_FORBID_SKIPS"):
