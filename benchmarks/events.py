@@ -59,6 +59,7 @@ def draw(
     pipeline, rows, listed = cached_pipeline(model, work), [], []
     sets = {
         "clips": sorted((DATA / "clips").iterdir()),
+        "mot15": sorted((DATA / "mot15").glob("*.mp4")),
         "jhmdb": [scene.path for scene in jhmdb(DATA, work, split)],
     }
     for name, paths in sets.items():
@@ -76,7 +77,7 @@ def draw(
 def score(folder: Path):
     events, report = json.loads((folder / "events.json").read_text()), Report()
     verdicts = dict(line.split()[:2] for line in (folder / "verdicts.txt").read_text().splitlines())
-    for name in ("clips", "jhmdb"):
+    for name in dict.fromkeys(event["set"] for event in events):
         counts = Counter(verdicts[str(k)] for k, event in enumerate(events) if event["set"] == name)
         for verdict in ("true", "false", "unsure"):
             report.note(f"{name}: {verdict}", counts[verdict])
