@@ -77,7 +77,7 @@ def draw(
 def score(folder: Path):
     events, report = json.loads((folder / "events.json").read_text()), Report()
     verdicts = dict(line.split()[:2] for line in (folder / "verdicts.txt").read_text().splitlines())
-    for name in dict.fromkeys(event["set"] for event in events):
+    for name in ("clips", "mot15", "jhmdb"):
         counts = Counter(verdicts[str(k)] for k, event in enumerate(events) if event["set"] == name)
         for verdict in ("true", "false", "unsure"):
             report.note(f"{name}: {verdict}", counts[verdict])
